@@ -1,0 +1,96 @@
+"""The options, progress bars and saving that every computing command shares."""
+
+import os
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from cyclopts import Group, Parameter
+
+from coenos import progress
+
+if TYPE_CHECKING:
+    from coenos.workflow.result import Result
+
+
+@Parameter(name="*", group=Group("Run", sort_key=9))
+@dataclass(frozen=True, kw_only=True)
+class RunOptions:
+    """How a command runs and where it writes.
+
+    Parameters
+    ----------
+    out
+        Folder for the results. Default: coenos-COMMAND.
+    seed
+        The same seed gives the same results, whatever the number of jobs.
+    jobs
+        Number of threads. Default: every core.
+    quiet
+        Print only warnings and errors.
+    no_report
+        Leave out the report, the figures and the checks made only for them.
+    """
+
+    out: Path | None = None
+    seed: int = 0
+    jobs: int | None = None
+    quiet: Annotated[bool, Parameter(show_default=False)] = False
+    no_report: Annotated[bool, Parameter(show_default=False)] = False
+
+    def run(self, command: str, files: Iterable[str], compute: Callable[[], "Result"]) -> None:
+        """Compute a result and save it. ``files`` are checked first, so a refusal is quick."""
+        # coenos runs its own threads. Idle BLAS threads would spin beside them from import on.
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+        from coenos.io.output import check_folder
+        from coenos.parallel import count_workers, generator
+        from coenos.report.publish import PAGE, save
+
+        count_workers(self.jobs)
+        generator(self.seed)
+        folder = self.out or Path(f"coenos-{command}")
+        check_folder(folder, command, [*files, *([] if self.no_report else [PAGE])])
+        with show_progress(quiet=self.quiet):
+            result = compute()
+            save(result, folder, report=not self.no_report)
+        if not self.quiet:
+            print(result)
+            print(f"Results: {folder}" if self.no_report else f"Report: {folder / PAGE}")
+
+
+@contextmanager
+def show_progress(*, quiet: bool) -> Iterator[None]:
+    """Show steps on standard error: bars in a terminal, a line each in a log."""
+    if quiet or not sys.stderr.isatty():
+        with progress.shown_by(None if quiet else _line):
+            yield
+        return
+    from rich import progress as bars
+    from rich.console import Console
+
+    display = bars.Progress(
+        bars.TextColumn("{task.description}", markup=False),
+        bars.BarColumn(),
+        bars.TaskProgressColumn(),
+        bars.TimeElapsedColumn(),
+        console=Console(stderr=True),
+        transient=True,
+    )
+
+    @contextmanager
+    def bar(description: str, total: int | None) -> Iterator[progress.Advance]:
+        task = display.add_task(description, total=total)
+        yield lambda: display.advance(task)
+        display.update(task, total=1, completed=1)
+
+    with display, progress.shown_by(bar):
+        yield
+
+
+@contextmanager
+def _line(description: str, total: int | None) -> Iterator[progress.Advance]:
+    print(description, file=sys.stderr)
+    yield lambda: None

@@ -1,0 +1,204 @@
+"""The one data model: a sparse sites-by-taxa matrix with its site and taxon tables."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, Self
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from coenos.arrays import Array, Ints
+from coenos.errors import InputError, quote_some
+from coenos.provenance import Dropped, Provenance
+
+Measure = Literal["certainty", "abundance"]
+
+
+def _no_records() -> pd.DataFrame:
+    return pd.DataFrame({"site": [], "rank": [], "group": []}, dtype=object)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Community:
+    """Which taxa were recorded at which sites.
+
+    Make one with `coenos.read` or `Community.from_matrix`.
+
+    Attributes
+    ----------
+    matrix : scipy.sparse.csr_array
+        Sites by taxa, float64, indices sorted, every stored value above zero.
+    sites : pandas.DataFrame
+        A row a site, indexed by label. The columns ``max_ma``, ``min_ma``, ``lat``, ``lon``,
+        ``paleolat`` and ``paleolon`` are numbers, NaN where unknown; ``name`` is for display.
+    taxa : pandas.DataFrame
+        A row a taxon, indexed by label: ranks (``family``, ``order``, ...) and traits.
+    measure : {"certainty", "abundance"}
+        What the values are: how sure each record is (up to 1), or counts or cover.
+    unidentified : pandas.DataFrame
+        Records such as "Cervidae indet.": their ``site``, the ``rank`` that they were
+        identified to (``family``) and the ``group`` (``Cervidae``).
+    """
+
+    matrix: sparse.csr_array
+    sites: pd.DataFrame
+    taxa: pd.DataFrame
+    measure: Measure = "certainty"
+    unidentified: pd.DataFrame = field(default_factory=_no_records)
+    provenance: Provenance = field(default_factory=Provenance)
+
+    @classmethod
+    def from_matrix(
+        cls,
+        matrix: Any,
+        *,
+        sites: pd.DataFrame | Sequence[Any] | None = None,
+        taxa: pd.DataFrame | Sequence[Any] | None = None,
+        measure: Measure | None = None,
+        provenance: Provenance | None = None,
+    ) -> Self:
+        """Check and copy a sites-by-taxa table.
+
+        Parameters
+        ----------
+        matrix : pandas.DataFrame, array or SciPy sparse matrix
+        sites, taxa : labels or pandas.DataFrame, optional
+            For an array, the labels of its rows and columns, or tables in that order.
+            For a labelled ``matrix``, tables that are joined to it by label.
+        measure : {"certainty", "abundance"}, optional
+            By default the values are certainties unless one is above 1.
+
+        Examples
+        --------
+        >>> Community.from_matrix([[1, 0], [0.7, 1]], taxa=["Equus", "Bos"])
+        Community(2 sites, 2 taxa, 3 occurrences)
+        """
+        values = _as_csr(matrix)
+        labelled = isinstance(matrix, pd.DataFrame)
+        site_table = _label_table(
+            sites, matrix.index if labelled else None, values.shape[0], "site"
+        )
+        taxon_table = _label_table(
+            taxa, matrix.columns if labelled else None, values.shape[1], "taxon"
+        )
+        _check_values(values, site_table.index, taxon_table.index)
+        if measure is None:
+            measure = "abundance" if values.data.max(initial=0) > 1 else "certainty"
+        return cls(values, site_table, taxon_table, measure, provenance=provenance or Provenance())
+
+    @property
+    def n_sites(self) -> int:
+        return int(self.matrix.shape[0])
+
+    @property
+    def n_taxa(self) -> int:
+        return int(self.matrix.shape[1])
+
+    @property
+    def n_occurrences(self) -> int:
+        return int(self.matrix.nnz)
+
+    @property
+    def richness(self) -> Ints:
+        """The number of taxa at each site."""
+        return np.diff(np.asarray(self.matrix.indptr))
+
+    @property
+    def occupancy(self) -> Ints:
+        """The number of sites of each taxon."""
+        return np.bincount(self.matrix.indices, minlength=self.n_taxa)
+
+    def presences(self) -> sparse.csr_array:
+        """The matrix with 1 for every occurrence."""
+        matrix = self.matrix
+        return sparse.csr_array((np.ones(matrix.nnz), matrix.indices, matrix.indptr), matrix.shape)
+
+    def certainties(self) -> sparse.csr_array:
+        """How sure each occurrence is, up to 1. A count or a cover is a sure record."""
+        return self.matrix if self.measure == "certainty" else self.presences()
+
+    def to_frame(self) -> pd.DataFrame:
+        """The matrix as a dense, labelled table."""
+        return pd.DataFrame(self.matrix.toarray(), self.sites.index, self.taxa.index)
+
+    def take(self, *, sites: Array | None = None, taxa: Array | None = None) -> Self:
+        """The sites and taxa at the given positions, or under the given masks."""
+        part = self
+        if sites is not None:
+            table = part.sites.iloc[sites]
+            records = part.unidentified[part.unidentified["site"].isin(table.index)]
+            part = replace(part, matrix=part.matrix[sites], sites=table, unidentified=records)
+        if taxa is not None:
+            matrix = part.matrix[:, taxa].sorted_indices()
+            part = replace(part, matrix=matrix, taxa=part.taxa.iloc[taxa])
+        return part
+
+    def after(self, step: str | None, *dropped: Dropped) -> Self:
+        """The same data, with a step added to their provenance."""
+        return replace(self, provenance=self.provenance.after(step, *dropped))
+
+    def __repr__(self) -> str:
+        return (
+            f"Community({self.n_sites:,} sites, {self.n_taxa:,} taxa, "
+            f"{self.n_occurrences:,} occurrences)"
+        )
+
+
+def as_community(data: Any) -> Community:
+    """Let a method take a table, an array or a sparse matrix where it wants a `Community`."""
+    return data if isinstance(data, Community) else Community.from_matrix(data)
+
+
+def _as_csr(matrix: Any) -> sparse.csr_array:
+    try:
+        source = matrix if sparse.issparse(matrix) else np.asarray(matrix, dtype=np.float64)
+    except (TypeError, ValueError) as error:
+        raise InputError(
+            f"The matrix must hold only numbers ({error}). To read a file, use coenos.read."
+        ) from None
+    if source.ndim != 2 or 0 in source.shape:
+        raise InputError(
+            f"The matrix has shape {source.shape}; it needs a row for each site "
+            "and a column for each taxon, and at least one of both."
+        )
+    values = sparse.csr_array(source, dtype=np.float64, copy=True)
+    values.sum_duplicates()
+    values.eliminate_zeros()
+    return values
+
+
+def _label_table(given: Any, own: pd.Index | None, length: int, kind: str) -> pd.DataFrame:
+    if given is None:
+        table = pd.DataFrame(index=pd.RangeIndex(length) if own is None else own)
+    elif isinstance(given, pd.DataFrame):
+        table = given.copy()
+    else:
+        table = pd.DataFrame(index=pd.Index(given))
+    for labels in (table.index, own):
+        if labels is not None and labels.has_duplicates:
+            raise InputError(
+                f"These {kind} labels occur more than once: "
+                f"{quote_some(labels[labels.duplicated()].unique())}. Rename or merge them."
+            )
+    if own is not None and isinstance(given, pd.DataFrame):
+        if len(missing := own.difference(table.index, sort=False)):
+            raise InputError(
+                f"The {kind} table has no row for {quote_some(missing)}. "
+                f"Index it by the matrix's {kind} labels."
+            )
+        table = table.loc[own]
+    if len(table) != length:
+        raise InputError(f"{len(table)} {kind} labels were given; the matrix needs {length}.")
+    return table.rename_axis(kind)
+
+
+def _check_values(values: sparse.csr_array, sites: pd.Index, taxa: pd.Index) -> None:
+    bad = np.flatnonzero(~((values.data > 0) & np.isfinite(values.data)))
+    if len(bad):
+        site = sites[np.searchsorted(values.indptr, bad[0], side="right") - 1]
+        raise InputError(
+            f'Site "{site}", taxon "{taxa[values.indices[bad[0]]]}": {values.data[bad[0]]:g} is '
+            f"not a presence, a certainty or an abundance ({len(bad):,} such values). "
+            "Use 0 for a taxon that was not recorded, and positive numbers for the rest."
+        )

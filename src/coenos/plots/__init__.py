@@ -1,0 +1,1 @@
+"""Figures. Each function returns a Matplotlib figure that the caller may change."""

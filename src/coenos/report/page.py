@@ -1,0 +1,91 @@
+"""The parts of a report, and their rendering as one HTML page that needs no network."""
+
+import base64
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from coenos._version import __version__
+from coenos.provenance import Provenance
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+@dataclass(frozen=True)
+class Plot:
+    """A figure, also saved as ``figures/<name>.pdf`` and ``.png``."""
+
+    name: str
+    figure: "Figure"
+    caption: str
+
+
+@dataclass(frozen=True)
+class Table:
+    """A table that sorts and filters. The page holds only its first ``max_rows`` rows."""
+
+    frame: pd.DataFrame
+    caption: str
+    file: str | None = None  # where the whole table is
+    max_rows: int = 500
+
+
+@dataclass(frozen=True)
+class Section:
+    """A heading with paragraphs of plain text, figures and tables."""
+
+    title: str
+    blocks: Sequence[str | Plot | Table]
+
+
+@dataclass(frozen=True)
+class Report:
+    """Findings first, then the evidence, what was dropped, and the methods."""
+
+    title: str
+    subtitle: str
+    findings: Sequence[str]
+    sections: Sequence[Section]
+    methods: str  # follows the provenance's steps
+    references: Sequence[str]
+    provenance: Provenance
+
+    @property
+    def plots(self) -> list[Plot]:
+        blocks = (block for section in self.sections for block in section.blocks)
+        return [block for block in blocks if isinstance(block, Plot)]
+
+
+def render(report: Report, images: Mapping[str, bytes]) -> str:
+    """The page, given each plot's PNG by name. All text is escaped."""
+    import jinja2
+
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("coenos.report", "assets"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters["cell"] = _cell
+    environment.tests["plot"] = lambda block: isinstance(block, Plot)
+    environment.tests["table"] = lambda block: isinstance(block, Table)
+    return environment.get_template("page.html").render(
+        report=report,
+        images={name: base64.b64encode(png).decode() for name, png in images.items()},
+        version=__version__,
+    )
+
+
+def _cell(value: Any) -> str:
+    if pd.isna(value):
+        return ""
+    if isinstance(value, bool | np.bool_):
+        return "yes" if value else "no"
+    if isinstance(value, float | np.floating):
+        return f"{value:.3g}" if abs(float(value)) < 10 else f"{value:.2f}".rstrip("0").rstrip(".")
+    return str(value)

@@ -1,0 +1,59 @@
+"""Save any result as a folder: tables, model, summary, figures and report."""
+
+import platform
+from importlib import import_module, metadata
+from os import PathLike
+from pathlib import Path
+
+from coenos import progress
+from coenos._version import __version__
+from coenos.io.output import staged_folder
+from coenos.workflow.result import Result
+
+PAGE = "report.html"
+_LIBRARIES = ("numpy", "scipy", "pandas", "numba", "scikit-learn")
+
+
+def save(result: Result, folder: str | PathLike[str], *, report: bool = True) -> Path:
+    """Write what the command writes for ``result``, and return the folder.
+
+    An earlier run's files are replaced only once the new ones are complete. Files that
+    coenos did not write, or that were edited since, are never replaced.
+
+    Parameters
+    ----------
+    report : bool
+        False leaves out ``report.html`` and the figures.
+    """
+    history = result.provenance.to_json()
+    summary = {
+        **result.summary(),
+        "inputs": history["sources"],
+        "steps": history["steps"],
+        "dropped": history["dropped"],
+        "versions": {
+            "coenos": __version__,
+            "python": platform.python_version(),
+            **{name: metadata.version(name) for name in _LIBRARIES},
+        },
+    }
+    with staged_folder(Path(folder), result.command, summary) as stage:
+        with progress.step("Writing the results"):
+            result.write_files(stage)
+        if report:
+            with progress.step("Drawing the report"):
+                _write_report(result, stage)
+    return Path(folder)
+
+
+def _write_report(result: Result, folder: Path) -> None:
+    from coenos.plots.style import save_figure, styled
+    from coenos.report.page import render
+
+    with styled():
+        report = import_module(f"coenos.report.{result.command}").build(result)
+        images = {
+            plot.name: save_figure(plot.figure, folder / "figures" / plot.name)
+            for plot in report.plots
+        }
+    (folder / PAGE).write_text(render(report, images), encoding="utf-8")
