@@ -1,0 +1,1 @@
+"""Benchmarks. Run ``python -m benchmarks [AREA ...]`` from the repository's root."""
