@@ -1,10 +1,11 @@
 """The one parallel layer: seeded tasks whose results do not depend on the number of workers."""
 
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import partial
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import joblib
 import numpy as np
@@ -14,6 +15,7 @@ from coenos import progress
 from coenos.errors import InputError
 
 Seed = int | np.random.SeedSequence | np.random.Generator | None
+Team = Callable[[Callable[[Any], Any], Sequence[Any]], list[Any]]
 
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
@@ -116,3 +118,19 @@ def _run_task(function: Callable[[_Item], _Result], item: _Item) -> _Result:
             return function(item)
     finally:
         _blas_limited.reset(token)
+
+
+@contextmanager
+def thread_team(n_jobs: int | None) -> Iterator[Team]:
+    """Yield a ``map`` over threads, for millisecond steps that share arrays in place.
+
+    joblib polls for results, which costs more than such a step takes.
+    """
+    workers = count_workers(n_jobs)
+    with single_threaded_blas(), ThreadPoolExecutor(workers) as pool:
+
+        def team(function: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
+            alone = workers == 1 or len(items) == 1
+            return list(map(function, items) if alone else pool.map(function, items))
+
+        yield team
