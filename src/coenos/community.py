@@ -9,8 +9,10 @@ import pandas as pd
 from scipy import sparse
 
 from coenos.arrays import Array, Ints
+from coenos.columns import standard_sites, standard_taxa
 from coenos.errors import InputError, quote_some
-from coenos.provenance import Dropped, Provenance
+from coenos.labels import match_labels, rows_by_label
+from coenos.provenance import Dropped, Provenance, Source
 
 Measure = Literal["certainty", "abundance"]
 
@@ -38,7 +40,12 @@ class Community:
         What the values are: how sure each record is (up to 1), or counts or cover.
     unidentified : pandas.DataFrame
         Records such as "Cervidae indet.": their ``site``, the ``rank`` that they were
-        identified to (``family``) and the ``group`` (``Cervidae``).
+        identified to (``family``) and the ``group`` (``Cervidae``). Further columns name
+        their higher ranks, where these are known.
+    record_counts : scipy.sparse.csr_array or None
+        For data read from a list of records, the number of records behind each occurrence.
+    collections : Community or None
+        After pooling, the sites that were pooled; their column ``pooled_site`` says into which.
     """
 
     matrix: sparse.csr_array
@@ -47,6 +54,8 @@ class Community:
     measure: Measure = "certainty"
     unidentified: pd.DataFrame = field(default_factory=_no_records)
     provenance: Provenance = field(default_factory=Provenance)
+    record_counts: sparse.csr_array | None = None
+    collections: "Community | None" = None
 
     @classmethod
     def from_matrix(
@@ -85,7 +94,8 @@ class Community:
         _check_values(values, site_table.index, taxon_table.index)
         if measure is None:
             measure = "abundance" if values.data.max(initial=0) > 1 else "certainty"
-        return cls(values, site_table, taxon_table, measure, provenance=provenance or Provenance())
+        tables = standard_sites(site_table), standard_taxa(taxon_table)
+        return cls(values, *tables, measure, provenance=provenance or Provenance())
 
     @property
     def n_sites(self) -> int:
@@ -128,15 +138,84 @@ class Community:
         if sites is not None:
             table = part.sites.iloc[sites]
             records = part.unidentified[part.unidentified["site"].isin(table.index)]
-            part = replace(part, matrix=part.matrix[sites], sites=table, unidentified=records)
+            part = replace(part._sliced(sites), sites=table, unidentified=records)
         if taxa is not None:
-            matrix = part.matrix[:, taxa].sorted_indices()
-            part = replace(part, matrix=matrix, taxa=part.taxa.iloc[taxa])
+            part = replace(part._sliced((slice(None), taxa)), taxa=part.taxa.iloc[taxa])
         return part
+
+    def with_sites(self, table: pd.DataFrame, *, allow_unmatched: bool = False) -> Self:
+        """Add the columns of a site table, joined by label.
+
+        The labels are in the table's index or in one of its columns. Ages, coordinates and
+        names are recognised by their usual spellings, and replace those already known.
+
+        Parameters
+        ----------
+        allow_unmatched : bool
+            Accept, with a warning, a table that has no row for some of the sites.
+
+        Examples
+        --------
+        >>> fauna = Community.from_matrix([[1], [1]], sites=["Sansan", "Pikermi"])
+        >>> ages = pd.DataFrame({"Age": [7.3, 13.6]}, index=["Pikermi", "Sansan"])
+        >>> fauna.with_sites(ages).sites["max_ma"].tolist()
+        [13.6, 7.3]
+        """
+        rows = rows_by_label(table, self.sites.index, "site", partial=allow_unmatched)
+        joined = replace(self, sites=_overlay(self.sites, standard_sites(rows)))
+        return joined._credit(table, rows, "site")
+
+    def with_taxa(self, table: pd.DataFrame) -> Self:
+        """Add the ranks and traits of a taxon table, joined by label. It may lack some taxa."""
+        rows = rows_by_label(table, self.taxa.index, "taxon", partial=True)
+        joined = replace(self, taxa=_overlay(self.taxa, standard_taxa(rows)))
+        return joined._credit(table, rows, "taxon")
+
+    def with_unidentified(self, records: pd.DataFrame) -> Self:
+        """Add records such as "Cervidae indet.", given as ``site``, ``rank`` and ``group``.
+
+        Records at other sites are counted as dropped.
+        """
+        if missing := {"site", "rank", "group"} - {*records}:
+            raise InputError(f"The unidentified records lack the columns {quote_some(missing)}.")
+        codes, labels = pd.factorize(records["site"], use_na_sentinel=False)
+        rows = match_labels(pd.Index(labels), self.sites.index)[codes]
+        if len(rows) and (rows < 0).all():
+            raise InputError(
+                f"No unidentified record is at one of the data's sites: they are at "
+                f"{quote_some(labels, 3)}, and the sites are {quote_some(self.sites.index, 3)}. "
+                "Label the sites alike in both."
+            )
+        here = records[rows >= 0].assign(site=self.sites.index[rows[rows >= 0]])
+        merged = pd.concat([self.unidentified, here], ignore_index=True)
+        return replace(self, unidentified=merged).after(
+            f"We added {len(here):,} records that were identified only to a higher taxon.",
+            Dropped("at sites outside the data", int((rows < 0).sum()), "unidentified records"),
+        )
 
     def after(self, step: str | None, *dropped: Dropped) -> Self:
         """The same data, with a step added to their provenance."""
         return replace(self, provenance=self.provenance.after(step, *dropped))
+
+    def _sliced(self, where: Any) -> Self:
+        counts = self.record_counts
+        return replace(
+            self,
+            matrix=self.matrix[where].sorted_indices(),
+            record_counts=None if counts is None else counts[where].sorted_indices(),
+        )
+
+    def _credit(self, table: pd.DataFrame, rows: pd.DataFrame, kind: str) -> Self:
+        """Note a joined table in the provenance, with the rows of it that were not used."""
+        provenance, step = self.provenance, None
+        if source := table.attrs.get("source"):
+            provenance = provenance.with_source(Source(**source))
+            step = f"We joined the {kind} table {source['name']} by label."
+        unused = [str(label) for label in rows.attrs["unused"]]
+        dropped = Dropped(
+            f"of the {kind} table that match no {kind}", len(unused), "rows", tuple(unused[:5])
+        )
+        return replace(self, provenance=provenance.after(step, dropped))
 
     def __repr__(self) -> str:
         return (
@@ -148,6 +227,17 @@ class Community:
 def as_community(data: Any) -> Community:
     """Let a method take a table, an array or a sparse matrix where it wants a `Community`."""
     return data if isinstance(data, Community) else Community.from_matrix(data)
+
+
+def _overlay(known: pd.DataFrame, added: pd.DataFrame) -> pd.DataFrame:
+    """Both tables' columns. Where both have a value, the added one counts."""
+    shared = known.columns.intersection(added.columns)
+    merged = pd.concat([known.drop(columns=shared), added], axis="columns")
+    for name in shared:
+        if added[name].hasnans:
+            merged[name] = added[name].astype(object).fillna(known[name]).infer_objects()
+    merged.attrs = {}
+    return merged
 
 
 def _as_csr(matrix: Any) -> sparse.csr_array:

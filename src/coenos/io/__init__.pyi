@@ -1,0 +1,6 @@
+from .files import read_text as read_text
+from .frames import read_table as read_table
+from .options import ReadOptions as ReadOptions
+from .reading import read as read
+from .reading import read_synonyms as read_synonyms
+from .trees import read_tree as read_tree

@@ -1,0 +1,277 @@
+"""Delimited text, parsed piece by piece so that memory follows what is kept."""
+
+import codecs
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+import pyarrow as pa
+from pyarrow import csv as arrow_csv
+
+from coenos.errors import InputError
+from coenos.io.cells import Cells, text_columns
+from coenos.io.files import CHUNK, check_shape, damaged, empty, encoding_of, open_bytes
+from coenos.io.sheet import HEAD_ROWS, Body, Header
+
+SEPARATORS = "\t;|,"
+MAX_LINE_BYTES = 16 << 20
+MAX_RAGGED_ROWS = 1_000_000
+
+_ENCODING_SEARCH = 64  # chunks searched for a character outside ASCII
+
+
+class DelimitedSheet:
+    """A text file, or one member of a zip file. What is not given is read from its start."""
+
+    kind = "text"
+    typed = False
+
+    def __init__(
+        self,
+        path: Path,
+        member: str | None = None,
+        *,
+        separator: str | None = None,
+        quoted: bool | None = None,
+    ) -> None:
+        self._path, self._member = path, member
+        self.where = f"{path.name}, {member}" if member else path.name
+        with open_bytes(path, member) as stream:
+            start, self._encoding = _start_and_encoding(stream, self.where)
+        self.start = start
+        # GBIF's files are tab-separated, and a quotation mark in them is just a character.
+        self._quoted = not re.match(r"(?i)gbifID\t", start) if quoted is None else quoted
+        self._separator = separator or self._find_separator()
+        self._padded = self._separator != " " and f'{self._separator} "' in start[:CHUNK]
+        reader = self._reader(start, self._separator)
+        self.head: list[list[str]] = []
+        self._lines_read = []
+        for row in _rows(reader, HEAD_ROWS):
+            self.head.append(row)
+            self._lines_read.append(reader.line_num)
+
+    def body(self, header: Header, columns: Sequence[int]) -> Body:
+        width, skip = len(header.names), self._lines_read[header.row] if header.row >= 0 else 0
+        ragged: dict[int, list[str]] = {}
+        with open_bytes(self._path, self._member) as stream:
+            feed = _Feed(stream, self._encoding, self.where)
+            batches = self._batches(feed, skip, width, columns, ragged)
+            cells = Cells(batches, len(columns), self.where)
+        lines = np.arange(cells.n_rows) + skip + 1
+        regular = np.delete(lines, np.array([*ragged], int) - skip - 1)
+        short = {
+            len(regular) + at: len(row)
+            for at, row in enumerate(ragged.values())
+            if len(row) < width
+        }
+        self._check_quotes(cells, width, feed.tail)
+        cut_off = len(ragged.get(cells.n_rows + skip, header.names)) < width and feed.open_ended
+        return Body(cells, np.append(regular, [*ragged]).astype(np.int64), short, cut_off)
+
+    def _batches(
+        self,
+        feed: "_Feed",
+        skip: int,
+        width: int,
+        columns: Sequence[int],
+        ragged: dict[int, list[str]],
+    ) -> Iterator[list[Any]]:
+        """The regular rows, then those with too few or too many fields."""
+        texts: dict[int, str] = {}
+
+        def set_aside(row: Any) -> str:
+            texts[row.number] = row.text
+            return "skip" if len(texts) <= MAX_RAGGED_ROWS else "error"
+
+        names = [str(position) for position in range(width)]
+        kept = [names[position] for position in columns]
+        block = min(max(2 * CHUNK, 1500 * width, 2 * len(self.start)), MAX_LINE_BYTES)
+        try:
+            with arrow_csv.open_csv(
+                feed,
+                arrow_csv.ReadOptions(
+                    column_names=names, skip_rows=skip, block_size=block, use_threads=False
+                ),
+                arrow_csv.ParseOptions(
+                    delimiter=self._separator,
+                    quote_char='"' if self._quoted else False,
+                    newlines_in_values=self._quoted,
+                    ignore_empty_lines=False,
+                    invalid_row_handler=set_aside,
+                ),
+                arrow_csv.ConvertOptions(
+                    include_columns=kept, column_types=dict.fromkeys(kept, pa.string())
+                ),
+            ) as reader:
+                for batch in reader:
+                    yield [*map(self._unpadded, batch.columns)] if self._padded else batch.columns
+        except pa.ArrowInvalid as error:
+            feed.raise_any_failure()
+            if "Empty CSV" not in str(error):
+                raise self._unreadable(error) from None
+        finally:
+            feed.stop()
+        feed.raise_any_failure()
+        ragged.update({line: self._mended(texts[line], line, width) for line in sorted(texts)})
+        yield text_columns([*ragged.values()], columns)
+
+    def _mended(self, text: str, line: int, width: int) -> list[str]:
+        """The fields of a row that did not split into ``width``."""
+        fields = next(_rows(self._reader(text, self._separator), 1), [])
+        if len(fields) > width and self._separator == ",":
+            # A name with a comma that should have been quoted: "Unknown (trilete, foveolate)".
+            raw = next(_rows(self._reader(text, ",", padded=False), 1))
+            breaks = [at for at in range(1, len(raw)) if re.match(r" [^\W\d]", raw[at])]
+            if len(breaks) > len(raw) - width:
+                breaks = [at for at in breaks if raw[at - 1].count("(") > raw[at - 1].count(")")]
+            if len(breaks) == len(raw) - width:
+                for at in reversed(breaks):
+                    raw[at - 1 : at + 1] = [f"{raw[at - 1]},{raw[at]}"]
+                return raw
+        if any(map(str.strip, fields[width:])) and not text.lstrip().startswith("#"):
+            raise InputError(
+                f"{self.where}, row {line:,} has {len(fields):,} fields and the header has "
+                f"{width:,}. Put quotation marks around text that holds the separator, or name "
+                "the right header (--header-row)."
+            )
+        return fields[:width]
+
+    def _check_quotes(self, cells: Cells, width: int, tail: bytes) -> None:
+        """An unclosed quotation mark silently swallows the rows after it."""
+        if not self._quoted:
+            return
+        broken = cells.words[cells.words.str.contains(r"[\r\n]")]
+        for text in broken[broken.str.count(re.escape(self._separator)) >= max(width - 1, 1)]:
+            if text.splitlines()[1].count(self._separator) == width - 1:
+                raise InputError(
+                    f'{self.where}: the quotation mark before "{text.splitlines()[0][:40]}" is '
+                    "never closed, so that it takes in the rows below. Close or remove it."
+                )
+        last = re.split(rb"[\r\n]", tail)[-1]
+        opened = rb'(?:"[^"]*"%b)+"[^"]*' % re.escape(self._separator.encode())
+        if re.fullmatch(opened, last.replace(b'""', b"'").replace(b"'", b'""')):
+            raise damaged(self.where, "it ends inside a quoted value")
+
+    def _find_separator(self) -> str:
+        if hint := re.match(r'"?sep=(.)"?[,;\t]*\s', self.start):
+            return hint[1]
+        shares = {separator: self._regularity(separator) for separator in SEPARATORS}
+        best = max(shares.values())
+        if best < 0.5 and self._regularity(" ") > max(best, 0.6):
+            return " "
+        # Commas also stand in names and numbers, so any rarer separator that fits goes first.
+        return next(separator for separator in SEPARATORS if shares[separator] >= 0.9 * best)
+
+    def _regularity(self, separator: str) -> float:
+        """How well ``separator`` splits the first rows into equally many fields."""
+        widths = [len(row) for row in _rows(self._reader(self.start, separator), 60) if any(row)]
+        counts = Counter(width for width in widths if width > 1)
+        if not counts:
+            return 0
+        return (counts.total() + max(counts.values()) / 2) / (1.5 * len(widths))
+
+    def _reader(self, text: str, separator: str, *, padded: bool = True) -> Any:
+        if separator == " ":
+            text = re.sub(r"(?m) +(?=\r?$)", "", text)
+        return csv.reader(
+            io.StringIO(text, newline=""),
+            delimiter=separator,
+            skipinitialspace=padded,
+            quoting=csv.QUOTE_MINIMAL if self._quoted else csv.QUOTE_NONE,
+        )
+
+    @staticmethod
+    def _unpadded(column: Any) -> Any:
+        return pa.compute.replace_substring_regex(column, r'^ +"(.*)" *$', r"\1")
+
+    def _unreadable(self, error: Exception) -> InputError:
+        if "UTF8" in str(error):
+            return InputError(f'{self.where} mixes text encodings. Save it as "CSV UTF-8".')
+        if "straddl" in str(error):
+            return _endless(self.where)
+        return InputError(
+            f"{self.where}: most rows have another number of fields than the header. "
+            "Name the right header (--header-row), or save the table again as CSV."
+        )
+
+
+class _Feed(io.RawIOBase):
+    """UTF-8 for Arrow, which reads ahead in a thread of its own and cannot take exceptions."""
+
+    def __init__(self, stream: IO[bytes], encoding: str, where: str) -> None:
+        self._stream: IO[bytes] | None = stream
+        self._decoder = None if encoding == "utf_8" else codecs.getincrementaldecoder(encoding)()
+        self._where = where
+        self._failure: Exception | None = None
+        self.tail, self.open_ended = b"", False
+
+    def readable(self) -> bool:
+        return True
+
+    def read(self, size: int = -1) -> bytes:
+        if (stream := self._stream) is None:
+            return b""
+        try:
+            data = stream.read(size // 3 if self._decoder else size)
+            if self._decoder:
+                data = self._decoder.decode(data, not data).encode()
+        except Exception as error:
+            self._failure, data = error, b""
+        if data:
+            self.tail = data[-CHUNK // 16 :]
+            self.open_ended = not data.endswith((b"\n", b"\r"))
+            return data
+        self.stop()
+        return b"\n" if self.open_ended else b""
+
+    def stop(self) -> None:
+        self._stream = None
+
+    def raise_any_failure(self) -> None:
+        if isinstance(self._failure, UnicodeError):
+            raise damaged(self._where, "its text encoding breaks off or changes")
+        if self._failure:
+            raise self._failure
+
+
+def _start_and_encoding(stream: IO[bytes], where: str) -> tuple[str, str]:
+    """The first whole lines of a file, and its encoding."""
+    start = chunk = stream.read(CHUNK)
+    while len(chunk) == CHUNK and max(start.count(b"\n"), start.count(b"\r")) < 3:
+        if len(start) >= MAX_LINE_BYTES:
+            raise _endless(where)
+        start += (chunk := stream.read(CHUNK))
+    if not start.strip():
+        raise empty(where)
+    whole, sample = len(chunk) < CHUNK, start
+    if not whole and b"\0" not in start:
+        later = (stream.read(CHUNK) for _ in range(_ENCODING_SEARCH))
+        sample = start if not start.isascii() else next((c for c in later if not c.isascii()), b"")
+        sample = sample.strip(bytes(range(128, 256)))  # a chunk may cut a character in two
+    encoding = encoding_of(sample, where)
+    text = start.decode(encoding, errors="ignore").removeprefix("\ufeff")
+    if not whole:
+        text = text[: max(text.rfind("\n"), text.rfind("\r")) + 1]
+    first = re.split(r"[\r\n]", text, maxsplit=1)[0]
+    check_shape(where, 1, max(map(first.count, SEPARATORS)) + 1)
+    return text, encoding
+
+
+def _rows(reader: Any, count: int) -> Iterator[list[str]]:
+    try:
+        yield from islice(reader, count)
+    except csv.Error:  # a field without end, which the full reading reports
+        return
+
+
+def _endless(where: str) -> InputError:
+    return InputError(
+        f"{where} has a row or a quoted value that runs on for megabytes, past the limit. "
+        "Check that it is a table, and that its quotation marks are closed."
+    )

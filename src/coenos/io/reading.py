@@ -1,0 +1,227 @@
+"""One function that reads community data in any format."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from coenos import progress
+from coenos.choices import require_one_of
+from coenos.columns import as_labels, find_columns, standard_taxa
+from coenos.community import Community
+from coenos.errors import InputError, quote_some
+from coenos.io.combine import combine, with_prefix
+from coenos.io.files import FilePath
+from coenos.io.formats import read_file
+from coenos.io.frames import labelled_frame, open_table
+from coenos.io.options import ReadOptions
+from coenos.io.records import Reading
+from coenos.labels import match_labels
+from coenos.names import parse_names
+from coenos.provenance import Source
+from coenos.taxonomy import (
+    GIVEN_NAME,
+    LADDER,
+    describe_names,
+    resolve_names,
+    set_aside,
+    unidentified_records,
+)
+
+AS_GIVEN = "given"
+
+Extra = FilePath | pd.DataFrame | None
+
+
+def read(
+    paths: FilePath | Iterable[FilePath],
+    *,
+    sites: Extra = None,
+    traits: Extra = None,
+    unidentified: Extra = None,
+    rank: str | None = None,
+    uncertain: str = "keep",
+    drop_traces: bool = False,
+    synonyms: FilePath | Mapping[str, str] | None = None,
+    select: Callable[[Community], Community] | None = None,
+    allow_unmatched: bool = False,
+    **options: Any,
+) -> Community:
+    """Read a file, or several as one, recognising the format.
+
+    Wide, transposed and long tables are read from text, workbooks and Parquet, and so are the
+    downloads of the Paleobiology Database, NOW, GBIF and Neotoma, Darwin Core archives and
+    Cornell files. The result's ``provenance`` counts whatever was dropped.
+
+    Parameters
+    ----------
+    sites, traits : path or pandas.DataFrame, optional
+        Tables of the sites and of the taxa, joined by label.
+    unidentified : path or pandas.DataFrame, optional
+        Further records that were identified only to a higher taxon, such as "Cervidae indet.".
+    rank : str, optional
+        "species", "genus", "family" and so on, or "given" for the names as they stand. Fossil
+        databases are read as genera, GBIF downloads as species and other files as given.
+    uncertain, drop_traces, synonyms
+        As in `coenos.prepare.resolve_names`. ``synonyms`` may be a table of two columns.
+    select : function, optional
+        Filters the records before their names are merged, and so counts each record.
+    allow_unmatched : bool
+        Accept a site table that has no row for some of the sites.
+    **options
+        How to understand an ambiguous table: see `coenos.io.ReadOptions`.
+    """
+    require_one_of((None, AS_GIVEN, *LADDER), rank=rank)
+    files = [Path(paths)] if isinstance(paths, str | PathLike) else [*map(Path, paths)]
+    readings = _read_files(files, ReadOptions(**options))
+    accepted = synonyms if isinstance(synonyms, Mapping | None) else read_synonyms(synonyms)
+
+    def name(reading: Reading) -> Community:
+        return _named(reading, rank, uncertain, drop_traces, accepted)
+
+    reading = _as_one(readings, files, name)
+    community = reading.community
+    if sites is not None:
+        community = community.with_sites(_frame(sites), allow_unmatched=allow_unmatched)
+    taxa = None if traits is None else _frame(traits)
+    if taxa is not None and _names_as_given(community, taxa, rank):
+        community, taxa = community.with_taxa(taxa), None
+    if select is not None:
+        community = select(community)
+    community = name(replace(reading, community=community))
+    if taxa is not None:
+        community = community.with_taxa(taxa)
+    if not isinstance(synonyms, Mapping | None):
+        community = _crediting(community, Source.from_path(Path(synonyms), "synonym table"))
+    return community if unidentified is None else _with_unidentified(community, unidentified)
+
+
+def read_synonyms(path: FilePath) -> dict[str, str]:
+    """Read a table of synonyms and their accepted names, in that order or so headed."""
+    table = open_table(Path(path), ReadOptions())
+    columns = [at for at, name in enumerate(table.names) if name]
+    heads = pd.Series([table.names[at] for at in columns])
+    valid = heads.str.contains(r"(?i)accept|^valid|correct|^new|^to$|senior|current|replacement")
+    former = heads.str.contains(r"(?i)synonym|^old|^from$|junior|original|name|taxon") & ~valid
+    if len(columns) < 2 or (len(columns) > 2 and not (valid.any() and former.any())):
+        raise InputError(
+            f'{table.where} needs two columns, "synonym" and "accepted"; it has {quote_some(heads)}.'
+        )
+    new = int(valid.argmax()) if valid.any() else 1
+    old = int(former.argmax()) if len(columns) > 2 else 1 - new
+    pairs = pd.DataFrame({at: table.text(table.codes(columns[at])) for at in (old, new)})
+    if not (valid.any() or former.any()) and parse_names(heads)["genus"].notna().all():
+        pairs.loc[-1] = heads.tolist()  # the table has no header
+    pairs = pairs[(pairs != "").all(axis="columns")].drop_duplicates()
+    if len(clashes := pairs[old][pairs[old].duplicated()]):
+        raise InputError(
+            f"{table.where} gives {quote_some(clashes.unique())} more than one accepted name. "
+            "Keep one for each."
+        )
+    return dict(zip(pairs[old], pairs[new], strict=True))
+
+
+def _read_files(files: list[Path], options: ReadOptions) -> list[Reading]:
+    if not files:
+        raise InputError("No file was named. Give the path of a table or a download.")
+    if len({path.resolve() for path in files}) < len(files):
+        raise InputError(
+            "A file is named twice, which would count its records twice. Name it once."
+        )
+    seen: list[pd.Series] | None = [] if len(files) > 1 else None
+    readings = []
+    for path in files:
+        with progress.step(f"Reading {path.name}"):
+            readings.append(read_file(path, options, seen))
+    return readings
+
+
+def _as_one(
+    readings: list[Reading], files: list[Path], name: Callable[[Reading], Community]
+) -> Reading:
+    if len(readings) == 1:
+        return readings[0]
+    databases = {reading.format for reading in readings if reading.weigh}
+    kinds = {(r.rank, r.weigh, GIVEN_NAME in r.community.taxa) for r in readings}
+    parts = []
+    for reading, path in zip(readings, files, strict=True):
+        part = reading.community if len(kinds) == 1 else name(reading)
+        if reading.weigh and len(databases) > 1:
+            part = with_prefix(part, reading.format.split()[0])
+        parts.append(with_prefix(part, path.stem) if reading.numbered else part)
+    if len(kinds) == 1:
+        return replace(readings[0], community=combine(parts))
+    return Reading(combine(parts), "several formats", named=True)
+
+
+def _named(
+    reading: Reading,
+    rank: str | None,
+    uncertain: str,
+    drop_traces: bool,
+    synonyms: Mapping[str, str] | None,
+) -> Community:
+    community = reading.community
+    asked = rank not in (None, AS_GIVEN) or uncertain != "keep" or synonyms
+    if reading.named:
+        return community
+    if rank is None and reading.format.endswith(" table"):
+        community = set_aside(community)
+    if not asked and GIVEN_NAME not in community.taxa:
+        return community
+    return resolve_names(
+        community,
+        None if rank == AS_GIVEN else rank or reading.rank,
+        uncertain=uncertain,
+        drop_traces=drop_traces,
+        synonyms=synonyms,
+        weigh=reading.weigh,
+    )
+
+
+def _frame(table: FilePath | pd.DataFrame) -> pd.DataFrame:
+    return table if isinstance(table, pd.DataFrame) else labelled_frame(Path(table), ReadOptions())
+
+
+def _names_as_given(community: Community, traits: pd.DataFrame, rank: str | None) -> bool:
+    """Whether a taxon table is about the names in the file, and not those of a higher rank."""
+    if GIVEN_NAME in community.taxa:
+        return False
+    return rank is None or bool(
+        (match_labels(community.taxa.index, traits.index) >= 0).mean() > 0.5
+    )
+
+
+def _with_unidentified(community: Community, source: FilePath | pd.DataFrame) -> Community:
+    if isinstance(source, pd.DataFrame):
+        return community.with_unidentified(source)
+    table = labelled_frame(Path(source), ReadOptions())
+    table = table.reset_index() if table.index.name else table
+    placed = [at for role in ("site", "place", "name") for at in find_columns(table.columns, role)]
+    named = [*find_columns(table.columns, "taxon"), *find_columns(table.columns, "family")]
+    if "group" in table:
+        named.insert(0, table.columns.get_loc("group"))
+    if not placed or not named:
+        raise InputError(
+            f"{Path(source).name} needs a column of sites and one of taxa or families; "
+            f"it has {quote_some(table.columns, 8)}."
+        )
+    labels = max(
+        (as_labels(table.iloc[:, at]) for at in placed),
+        key=lambda column: (
+            match_labels(pd.Index(column.unique()), community.sites.index) >= 0
+        ).sum(),
+    )
+    given = table.iloc[:, named[0]].astype("str").fillna("indet.")
+    ranks = table.assign(**{GIVEN_NAME: given.where(given.str.contains(" "), given + " indet.")})
+    names = describe_names(standard_taxa(ranks))
+    records = unidentified_records(names, labels)
+    credited = _crediting(community, Source.from_path(Path(source), "unidentified records"))
+    return credited.with_unidentified(records)
+
+
+def _crediting(community: Community, source: Source) -> Community:
+    return replace(community, provenance=community.provenance.with_source(source))

@@ -1,0 +1,170 @@
+"""Lists of records, each a taxon at a site, gathered into a community."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import pandas as pd
+
+from coenos.arrays import Array, Floats, Ints
+from coenos.columns import RANKS_AND_KINGDOM, SITE_ROLES, find_columns
+from coenos.community import Community, Measure
+from coenos.errors import InputError
+from coenos.grouping import max_cells, sum_cells
+from coenos.io.cells import BLANK
+from coenos.io.frames import typed
+from coenos.io.table import Table
+from coenos.provenance import Dropped
+
+_NO_LABEL = r"|NA|\\N|NaN|#N/A"
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What a reader found, before the names are resolved."""
+
+    community: Community
+    format: str
+    rank: str | None = None  # at which such data are analysed, unless the user says otherwise
+    weigh: bool = False  # the records become certainties
+    details: Mapping[str, str] = field(default_factory=dict)
+    numbered: bool = False  # the file gives its sites no labels
+    named: bool = False  # the names are resolved already
+
+
+@dataclass(frozen=True)
+class Groups:
+    """The sites, or the identifications, that the records fall into."""
+
+    of_record: Ints
+    first: Ints  # the first record of each
+
+    def __len__(self) -> int:
+        return len(self.first)
+
+
+class Records:
+    """The rows of a table that count as records."""
+
+    def __init__(self, table: Table) -> None:
+        self.table = table
+        self.rows: Ints = np.arange(len(table))
+        self.dropped: list[Dropped] = []
+        self._unlabelled = table.matches(_NO_LABEL)
+
+    def codes(self, column: int) -> Ints:
+        codes = self.table.codes(column)
+        return codes if len(self.rows) == len(codes) else codes[self.rows]
+
+    def lacking(self, column: int) -> Array:
+        """Which records have nothing in a column of labels."""
+        codes = self.codes(column)
+        lacking: Array = self._unlabelled[codes]
+        if lacking.any():  # NA may be Namibia
+            used, which = np.unique(codes, return_inverse=True)
+            words = typed(self.table, used, self.table.names[column])
+            lacking &= words.isna().to_numpy()[which]
+        return lacking
+
+    def drop(self, which: Array, reason: str) -> None:
+        if which.all():
+            raise InputError(
+                f"{self.table.where} has no record to read: all {len(which):,} are {reason}."
+            )
+        self.dropped.append(Dropped(reason, int(which.sum())))
+        self.rows = self.rows[~which]
+
+    def drop_seen(self, columns: Sequence[int], seen: list[pd.Series] | None) -> None:
+        """Drop the records that an earlier file held, going by their identifiers."""
+        if seen is None or not columns:
+            return
+        identifiers = self.labels(columns, np.arange(len(self.rows)), " ")
+        repeated = identifiers.isin(pd.concat(seen)).to_numpy() if seen else np.zeros(1, bool)
+        seen.append(identifiers[identifiers.str.strip() != ""])
+        if repeated.any():
+            self.drop(repeated, "in an earlier file too")
+
+    def group(self, columns: Iterable[int], spell: Callable[[Ints], Ints] | None = None) -> Groups:
+        """Group the records by their words in some columns, in order of appearance."""
+        keys, size = np.zeros(len(self.rows), np.int64), 1
+        for column in columns:
+            codes = self.codes(column)
+            if size * len(self.table.words) >= 2**62:
+                keys, distinct = pd.factorize(keys)
+                size = len(distinct)
+            keys = keys * len(self.table.words) + (spell(codes) if spell else codes)
+            size *= len(self.table.words)
+        of_record, distinct = pd.factorize(keys)
+        first = np.empty(len(distinct), np.int64)
+        first[of_record[::-1]] = np.arange(len(keys))[::-1]
+        return Groups(of_record, first)
+
+    def labels(self, columns: Sequence[int], records: Ints, joint: str) -> pd.Series:
+        label = self.table.text(self.codes(columns[0])[records])
+        for column in columns[1:]:
+            label = label + joint + self.table.text(self.codes(column)[records])
+        return label
+
+    def shared_codes(self, column: int, groups: Groups) -> tuple[Ints, bool]:
+        """Each group's first word in a column, and whether its records all agree on it."""
+        codes = self.codes(column)
+        shared = codes[groups.first]
+        if (differs := shared[groups.of_record] != codes).any():
+            known = np.flatnonzero(~self._unlabelled[codes])[::-1]
+            shared[groups.of_record[known]] = codes[known]
+            differs = shared[groups.of_record[known]] != codes[known]
+        return shared, not differs.any()
+
+    def describe(
+        self, columns: Iterable[int], groups: Groups, *, agreed: bool = False
+    ) -> dict[int, pd.Series]:
+        """Each group's value in the columns; with ``agreed``, only where it has just one."""
+        described = {}
+        for column in columns:
+            codes, agree = self.shared_codes(column, groups)
+            if (agree or not agreed) and (codes != BLANK).any():
+                described[column] = typed(self.table, codes, self.table.names[column])
+        return described
+
+    def site_table(self, sites: Groups, labels: pd.Series, columns: Iterable[int]) -> pd.DataFrame:
+        """Ages, places, and those of ``columns`` that do not vary within a site."""
+        names = self.table.names
+        standard = {at for role in SITE_ROLES[:7] for at in find_columns(names, role)[:1]}
+        described = self.describe(sorted({*columns} - standard), sites, agreed=True)
+        described |= self.describe(standard, sites)
+        for role, widest in (("max_ma", "max"), ("min_ma", "min")):
+            for at in find_columns(names, role)[:1]:
+                if not self.shared_codes(at, sites)[1]:
+                    ages = pd.Series(self.table.number_column(at)[self.rows])
+                    described[at] = ages.groupby(sites.of_record).agg(widest)
+        return self.frame(described, labels)
+
+    def frame(self, described: Mapping[int, pd.Series], labels: pd.Series | None) -> pd.DataFrame:
+        """A table of the columns. Of two with one name, the first counts."""
+        columns: dict[str, pd.Series] = {}
+        for at in sorted(described):
+            columns.setdefault(self.table.names[at], described[at].array)
+        return pd.DataFrame(columns, index=None if labels is None else pd.Index(labels))
+
+    def rank_columns(self) -> list[int]:
+        names = self.table.names
+        return [at for rank in RANKS_AND_KINGDOM for at in find_columns(names, rank)[:1]]
+
+    def community(
+        self,
+        sites: Groups,
+        taxa: Groups,
+        site_table: pd.DataFrame,
+        taxon_table: pd.DataFrame,
+        values: Floats | None = None,
+        measure: Measure | None = None,
+    ) -> Community:
+        """Add up the values, or count the records. Of certainties, the largest counts."""
+        cells, shape = (sites.of_record, taxa.of_record), (len(sites), len(taxa))
+        values = np.ones(len(self.rows)) if values is None else values
+        counts = sum_cells(*cells, values > 0, shape)
+        matrix = (max_cells if measure == "certainty" else sum_cells)(*cells, values, shape)
+        community = Community.from_matrix(
+            matrix, sites=site_table, taxa=taxon_table, measure=measure
+        )
+        return replace(community, record_counts=counts).after(None, *self.dropped)
