@@ -26,7 +26,14 @@ _UNIT = (
 
 # For each role, patterns in order of preference. They match a whole `key`.
 SPELLINGS: dict[str, tuple[str, ...]] = {
-    "site": ("lidnum|lid", f"collection{_ID}", f"{_UNIT}{_ID}", f"{_UNIT}s?", f"{_UNIT}name"),
+    "site": (
+        "lidnum|lid",
+        f"collection{_ID}",
+        "site",
+        f"{_UNIT}{_ID}",
+        f"{_UNIT}s?",
+        f"{_UNIT}name",
+    ),
     "place": (
         f"(?:loc|locality|location|event){_ID}",
         "loc|locality|localities|location|collection|transect|island|lake|fundort|localidade?",

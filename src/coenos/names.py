@@ -24,6 +24,7 @@ _NAME = (
 _OPEN = r"sp|spp|spec|indet|undet|undiff|gen|fam|et|incertae|unidentified|type|group"
 _NO_TAXON = r"(?i)indet|undet|gen|unknown|unidentified|indeterminate|incertae|na"
 _NO_GENUS = r"indet|undet|gen|fam"
+_NEVER_A_GENUS = r"(?:idae|aceae|inae|oideae|iformes)$"  # whereas Atrypoidea is one
 
 
 def parse_names(names: pd.Series) -> pd.DataFrame:
@@ -55,7 +56,7 @@ def parse_names(names: pd.Series) -> pd.DataFrame:
     part = pa.Table.from_struct_array(found).to_pandas().fillna("").set_axis(names.index)
     head = part["head"].str.capitalize()
     head = head.where((head != "") & ~head.str.fullmatch(_NO_TAXON))
-    higher = head.str.contains(f"(?:{'|'.join(RANK_ENDINGS.values())})$")
+    higher = head.str.contains(_NEVER_A_GENUS)
     named = (part["epithet"] != "") & ~part["epithet"].str.fullmatch(_OPEN)
     genus = head.where(named | ~(higher | part["epithet"].str.fullmatch(_NO_GENUS)))
     return pd.DataFrame(

@@ -180,7 +180,7 @@ def _one_partition(records: Records, columns: list[int], *, nested: bool) -> int
     agree = len(records.group(rivals)) == finest
     if agree and (nested or {*sizes} <= {1, finest}):
         return columns[sizes.index(finest)]
-    if agree and not nested and re.match("lidnum|collection", key(records.table.names[columns[0]])):
+    if agree and sizes[0] == finest:
         return columns[0]
     raise InputError(
         f"{records.table.where}: any of {quote_some(records.table.names[at] for at in rivals)} "

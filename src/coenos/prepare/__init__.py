@@ -1,0 +1,5 @@
+"""Preparing a community for analysis: names, filters, time bins, cells and equal coverage."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

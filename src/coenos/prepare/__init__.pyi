@@ -1,0 +1,17 @@
+from .bins import bin_ages as bin_ages
+from .cells import label_cells as label_cells
+from .cells import pool_cells as pool_cells
+from .coverage import coverage_tables as coverage_tables
+from .coverage import sampling_coverage as sampling_coverage
+from .coverage import subsample as subsample
+from .filters import filter_age_span as filter_age_span
+from .filters import filter_ages as filter_ages
+from .filters import filter_clades as filter_clades
+from .filters import filter_minimum as filter_minimum
+from .filters import filter_region as filter_region
+from .filters import filter_sites as filter_sites
+from .names import resolve_names as resolve_names
+from .pooling import Collections as Collections
+from .pooling import collections_of as collections_of
+from .pooling import pool_sites as pool_sites
+from .timescale import TimeScale as TimeScale

@@ -1,0 +1,173 @@
+"""Assigning sites to bins of time."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from coenos.arrays import Array, Floats, Ints
+from coenos.choices import require_one_of
+from coenos.community import Community
+from coenos.errors import InputError
+from coenos.io.files import FilePath
+from coenos.parallel import Seed, generator
+from coenos.prepare.ages import site_ages
+from coenos.prepare.selection import concluded, keep_sites
+from coenos.prepare.timescale import ICS_RANKS, TOLERANCE_MA, TimeScale, read_intervals
+from coenos.provenance import Source
+
+# How each rule reads in the methods, and why it drops a site.
+_RULES = {
+    "majority": (
+        "by the bin holding over half of their age range",
+        "with no time bin in the majority",
+    ),
+    "midpoint": ("by the midpoint of their age range", "outside the time bins"),
+    "overlap": (
+        "counting them in every bin that their age range overlaps",
+        "outside the time bins",
+    ),
+    "random": ("by an age drawn uniformly from their age range", "outside the time bins"),
+    "contain": ("if one bin held their whole age range", "not within one time bin"),
+}
+
+
+def bin_ages(
+    community: Community,
+    scale: TimeScale | FilePath | float = "stage",
+    *,
+    rule: str = "majority",
+    by: str | None = None,
+    intervals: FilePath | None = None,
+    seed: Seed = 0,
+) -> Community:
+    """Give each site a ``time_bin``, and its ``time_index`` in the scale, oldest first.
+
+    Parameters
+    ----------
+    scale : TimeScale, str, float or path
+        "stage", "epoch", "period" or "era" of the international chart; a width in millions of
+        years; edges such as "23,16,11.6"; or a table of names with ``max_ma`` and ``min_ma``.
+    rule : {"majority", "midpoint", "overlap", "random", "contain"}
+        "majority" drops a site unless one bin holds over half of its age range. "overlap" repeats
+        it in every bin that it reaches. An age on a boundary belongs to the younger bin.
+    by : {"ages", "names"}, optional
+        By default, a known interval's name counts where the ages only restate it, since these
+        may follow an older time scale; elsewhere the ages count.
+    intervals : path, optional
+        A key to regional names: each one's ages, or its ``early_stage`` and ``late_stage``.
+
+    Examples
+    --------
+    >>> ages = pd.DataFrame({"max_ma": [12, 9.0], "min_ma": [10, 6.0]})
+    >>> bin_ages(Community.from_matrix([[1], [1]], sites=ages)).sites["time_bin"].tolist()
+    ['Tortonian', 'Tortonian']
+    """
+    require_one_of(tuple(_RULES), rule=rule)
+    keys = [] if intervals is None else [read_intervals(intervals)]
+    scale = _as_scale(scale, community, keys)
+    international = scale.source is None and "colour" in scale.bins
+    ages = site_ages(community, scale.bins, *keys, by=by, international=international)
+    dated = keep_sites(community, ages["max_ma"].notna(), "without an age")
+    ages = ages.dropna()
+    if not {"max_ma", "min_ma"} <= {*dated.sites} or dated.sites["max_ma"].hasnans:
+        own = dated.sites.reindex(columns=ages.columns).fillna(ages)
+        dated = replace(dated, sites=dated.sites.assign(**own))
+    oldest, youngest = ages["max_ma"].to_numpy(), ages["min_ma"].to_numpy()
+    if rule == "overlap":
+        rows, bins = _overlaps(scale, oldest, youngest)
+    else:
+        share = generator(seed).random(len(ages)) if rule == "random" else 0.5
+        bins = _bin_of(scale, youngest + share * (oldest - youngest))
+        rows = np.flatnonzero((bins >= 0) & _holds_enough(scale, bins, oldest, youngest, rule))
+        bins = bins[rows]
+    manner, reason = _RULES[rule]
+    kept = keep_sites(dated, np.isin(np.arange(len(ages)), rows), reason)
+    binned = _in_bins(kept, np.unique(rows, return_inverse=True)[1], bins, scale)
+    sources = [scale.source, intervals and Source.from_path(Path(intervals), "interval key")]
+    for source in sources:
+        if isinstance(source, Source):
+            binned = replace(binned, provenance=binned.provenance.with_source(source))
+    if not ages.equals(community.sites.reindex(ages.index, columns=ages.columns)):
+        manner += ", dating named intervals by " + (
+            "that chart" if international else "their names"
+        )
+    return concluded(community, binned, f"We assigned sites to {scale.description}, {manner}")
+
+
+def _as_scale(
+    scale: TimeScale | FilePath | float, community: Community, keys: list[pd.DataFrame]
+) -> TimeScale:
+    if isinstance(scale, TimeScale):
+        return scale
+    text = str(scale)
+    if (rank := text.lower().removesuffix("s").replace("serie", "epoch")) in (*ICS_RANKS, "ic"):
+        return TimeScale.ics(rank.replace("ic", "stage"))
+    numbers = pd.to_numeric(pd.Series(text.split(",")), errors="coerce").tolist()
+    if not np.isnan(numbers).any():
+        if len(numbers) > 1:
+            return TimeScale.from_edges(numbers)
+        return TimeScale.regular(numbers[0], site_ages(community, *keys)["max_ma"].max())
+    if not Path(text).exists():
+        raise InputError(
+            f'"{text}" names no time bins. Give stage, epoch, period or era; a width in millions '
+            "of years; edges such as 23,16,11.6; or a file."
+        )
+    return TimeScale.read(text)
+
+
+def _bin_of(scale: TimeScale, ages: Floats) -> Ints:
+    """The bin that holds each age, or -1."""
+    bases, tops = scale.bins["max_ma"].to_numpy(), scale.bins["min_ma"].to_numpy()
+    ages = np.maximum(ages, 0)  # after 1950
+    bins = np.searchsorted(-bases, -ages + 1e-9, side="right") - 1
+    return np.where((bins >= 0) & (ages >= tops[bins] - 1e-9), bins, -1)
+
+
+def _shared_span(scale: TimeScale, bins: Ints, oldest: Floats, youngest: Floats) -> Floats:
+    bases, tops = (scale.bins[name].to_numpy()[bins] for name in ("max_ma", "min_ma"))
+    shared: Floats = np.minimum(oldest, bases) - np.maximum(youngest, tops)
+    return shared
+
+
+def _holds_enough(
+    scale: TimeScale, bins: Ints, oldest: Floats, youngest: Floats, rule: str
+) -> Array:
+    """Only the bin of the midpoint can hold over half of a range."""
+    span, shared = oldest - youngest, _shared_span(scale, bins, oldest, youngest)
+    if rule == "majority":
+        return (shared > span * (0.5 + 1e-6)) | (span == 0) | (oldest <= 0)
+    return (shared >= span - 10 * TOLERANCE_MA) | (rule != "contain")
+
+
+def _overlaps(scale: TimeScale, oldest: Floats, youngest: Floats) -> tuple[Ints, Ints]:
+    """Every pair of a site and a bin that share some time. Touching is not sharing."""
+    first = np.searchsorted(-scale.bins["min_ma"].to_numpy(), -oldest, side="right")
+    counts = np.maximum(np.searchsorted(-scale.bins["max_ma"].to_numpy(), -youngest) - first, 0)
+    rows = np.repeat(np.arange(len(oldest)), counts)
+    bins = np.arange(len(rows)) - np.repeat(np.cumsum(counts) - counts - first, counts)
+    span = (oldest - youngest)[rows]
+    real = _shared_span(scale, bins, oldest[rows], youngest[rows]) > 1e-5 * span
+    points = np.flatnonzero((oldest == youngest) & (_bin_of(scale, oldest) >= 0))
+    rows, bins = (
+        np.append(rows[real], points),
+        np.append(bins[real], _bin_of(scale, oldest[points])),
+    )
+    order = np.argsort(rows, kind="stable")
+    return rows[order], bins[order]
+
+
+def _in_bins(community: Community, rows: Ints, bins: Ints, scale: TimeScale) -> Community:
+    """The sites at ``rows`` in their bins. One that is repeated gets the bin in its label."""
+    spread = community.take(sites=rows)
+    sites = spread.sites.assign(time_bin=scale.bins.index[bins].astype("str"), time_index=bins)
+    repeated = sites.index.duplicated(keep=False)
+    if not repeated.any():
+        return replace(spread, sites=sites)
+    given = sites.index.astype("str")
+    labels = given.where(~repeated, given + " (" + pd.Index(sites["time_bin"]) + ")")
+    copies = pd.DataFrame({"site": sites.index, "\0": labels})
+    records = spread.unidentified.merge(copies, on="site")
+    records["site"] = records.pop("\0")
+    return replace(spread, sites=sites.set_axis(labels.rename("site")), unidentified=records)
