@@ -1,6 +1,6 @@
 """``python -m coenos`` is the ``coenos`` command."""
 
-from coenos.cli import main
+from coenos.cli import start
 
 if __name__ == "__main__":
-    raise SystemExit(main())
+    raise SystemExit(start())

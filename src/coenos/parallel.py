@@ -7,7 +7,6 @@ from contextvars import ContextVar
 from functools import partial
 from typing import Any, TypeVar
 
-import joblib
 import numpy as np
 from threadpoolctl import threadpool_limits
 
@@ -26,6 +25,8 @@ _blas_limited: ContextVar[bool] = ContextVar("coenos_blas_limited", default=Fals
 def count_workers(n_jobs: int | None) -> int:
     """The number of workers: None and -1 mean every core."""
     if n_jobs is None or n_jobs == -1:
+        import joblib
+
         return int(joblib.cpu_count())
     if n_jobs < 1:
         raise InputError(f"jobs is {n_jobs}; give 1 or more, or leave it out to use every core.")
@@ -67,14 +68,7 @@ def stream_tasks(
     workers = min(count_workers(n_jobs), max(len(items), 1))
     task = partial(_run_task, function)
     with single_threaded_blas(), progress.step(description, len(items)) as advance:
-        results = (
-            map(task, items)
-            if workers == 1
-            else joblib.Parallel(workers, prefer="threads", return_as="generator")(
-                joblib.delayed(task)(item) for item in items
-            )
-        )
-        for result in results:
+        for result in map(task, items) if workers == 1 else _on_workers(task, items, workers):
             advance()
             yield result
 
@@ -110,6 +104,15 @@ def run_seeded(
     return run_tasks(lambda pair: function(*pair), pairs, n_jobs=n_jobs, description=description)
 
 
+def _on_workers(
+    task: Callable[[_Item], _Result], items: Sequence[_Item], workers: int
+) -> Iterator[_Result]:
+    import joblib
+
+    parallel = joblib.Parallel(workers, prefer="threads", return_as="generator")
+    yield from parallel(joblib.delayed(task)(item) for item in items)
+
+
 def _run_task(function: Callable[[_Item], _Result], item: _Item) -> _Result:
     # A worker thread starts with an empty context, but its caller has limited BLAS already.
     token = _blas_limited.set(True)
@@ -118,6 +121,11 @@ def _run_task(function: Callable[[_Item], _Result], item: _Item) -> _Result:
             return function(item)
     finally:
         _blas_limited.reset(token)
+
+
+def serial(function: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
+    """The team of one, for code that already runs inside a task."""
+    return [function(item) for item in items]
 
 
 @contextmanager
@@ -130,7 +138,6 @@ def thread_team(n_jobs: int | None) -> Iterator[Team]:
     with single_threaded_blas(), ThreadPoolExecutor(workers) as pool:
 
         def team(function: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
-            alone = workers == 1 or len(items) == 1
-            return list(map(function, items) if alone else pool.map(function, items))
+            return list(pool.map(function, items)) if len(items) > 1 else serial(function, items)
 
-        yield team
+        yield team if workers > 1 else serial

@@ -1,5 +1,6 @@
 """The ``coenos`` command. Its modules import the library only when a command runs."""
 
+import gc
 import pkgutil
 import sys
 import warnings
@@ -43,6 +44,14 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         return _fail("interrupted", 130)
     return 0
+
+
+def start() -> int:
+    """The whole process. Collecting garbage among imported modules takes a tenth of a short run."""
+    gc.set_threshold(200_000)
+    status = main()
+    gc.freeze()
+    return status
 
 
 def _fail(message: str, status: int) -> int:

@@ -1,5 +1,6 @@
 """A folder of results that is written whole, and never over a user's own files."""
 
+import csv
 import json
 import math
 import re
@@ -7,13 +8,16 @@ import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import pandas as pd
 
+from coenos.arrays import Floats
 from coenos.errors import InputError, quote_some
 from coenos.provenance import file_hash
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 SUMMARY = "summary.json"
 
@@ -33,21 +37,49 @@ def as_text(value: Any) -> Any:
     return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else value
 
 
-def write_csv(table: pd.DataFrame, path: Path, *, append: bool = False, digits: int = 6) -> None:
-    """Write the columns of ``table`` as UTF-8, for programs and spreadsheets alike."""
-    safe = table.copy(deep=False)
-    for position, dtype in enumerate(table.dtypes):
-        if not pd.api.types.is_numeric_dtype(dtype):
-            column = table.iloc[:, position].astype("category")
-            safe.isetitem(position, column.map(as_text, na_action="ignore"))
-    safe.to_csv(
-        path,
-        mode="a" if append else "w",
-        header=False if append else [as_text(name) for name in table.columns],
-        index=False,
-        float_format=f"%.{digits}g",
-        lineterminator="\n",
+def write_csv(table: "pd.DataFrame", path: Path, *, append: bool = False, digits: int = 6) -> None:
+    """Write the columns of ``table`` as UTF-8, for programs and spreadsheets alike.
+
+    Floats keep ``digits`` significant digits, and all of their whole part.
+    """
+    import pyarrow as pa
+    import pyarrow.compute
+    import pyarrow.csv
+
+    floats = [place for place, dtype in enumerate(table.dtypes) if dtype.kind == "f"]
+    rounded = _rounded(table.iloc[:, floats].to_numpy(np.float64, na_value=np.nan).T, digits)
+    ready = dict(zip(floats, rounded, strict=True))
+    columns = [
+        pa.array(ready[place] if place in ready else _cells(table.iloc[:, place]), from_pandas=True)
+        for place in range(table.shape[1])
+    ]
+    # Arrow quotes either all text or none.
+    needs_quotes = any(
+        pa.compute.any(pa.compute.match_substring_regex(column, '[",\r\n]')).as_py()
+        for column in columns
+        if pa.types.is_string(column.type) or pa.types.is_large_string(column.type)
     )
+    quoting = "needed" if needs_quotes else "none"
+    options = pa.csv.WriteOptions(include_header=False, quoting_style=quoting)
+    with path.open("a" if append else "w", encoding="utf-8", newline="") as stream:
+        if not append:
+            csv.writer(stream, lineterminator="\n").writerow(map(as_text, table.columns))
+            stream.flush()
+        pa.csv.write_csv(pa.table(columns, [""] * len(columns)), stream.buffer, options)
+
+
+def _cells(column: "pd.Series") -> Any:
+    if column.dtype.kind in "iu":
+        return column
+    codes, values = column.factorize()
+    return np.array([*(str(as_text(value)) for value in values), None], dtype=object)[codes]
+
+
+def _rounded(values: Floats, digits: int) -> Floats:
+    with np.errstate(all="ignore"):
+        decimals = (digits - 1 - np.floor(np.log10(abs(values)))).clip(0, 300)
+        scale = 10.0**decimals
+        return np.where(np.isfinite(values), np.rint(values * scale) / scale, values)
 
 
 def write_json(content: Mapping[str, Any], path: Path) -> None:

@@ -11,12 +11,17 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import pandas as pd
 import safetensors.numpy
+from scipy import sparse
 
 from coenos.arrays import Array
+from coenos.community import Community
 from coenos.errors import InputError
 from coenos.io.output import plain, staged_folder
+from coenos.provenance import Provenance
 
 MODEL_FILE = "model.safetensors"
+_COMMUNITY_TABLES = ("sites", "taxa", "unidentified")
+_MATRIX_ARRAYS = ("data", "indices", "indptr")
 
 
 @dataclass(frozen=True)
@@ -96,6 +101,27 @@ def read_model(folder: Path) -> StoredModel:
     return StoredModel(header["kind"], header["version"], State(header["values"], arrays))
 
 
+def community_to_state(community: Community) -> State:
+    """A whole `Community`, to be nested in a model's state."""
+    tables = {name: table_to_json(getattr(community, name)) for name in _COMMUNITY_TABLES}
+    values = {**tables, "measure": community.measure, "provenance": community.provenance.to_json()}
+    return State(values, {name: getattr(community.matrix, name) for name in _MATRIX_ARRAYS})
+
+
+def community_from_state(state: State) -> Community:
+    """The inverse of `community_to_state`."""
+    sites, taxa, unidentified = (table_from_json(state.values[name]) for name in _COMMUNITY_TABLES)
+    arrays = tuple(state.arrays[name] for name in _MATRIX_ARRAYS)
+    return Community(
+        sparse.csr_array(arrays, shape=(len(sites), len(taxa))),
+        sites,
+        taxa,
+        measure=state.values["measure"],
+        unidentified=unidentified,
+        provenance=Provenance.from_json(state.values["provenance"]),
+    )
+
+
 def table_to_json(table: pd.DataFrame) -> dict[str, Any]:
     """A labelled table of numbers and text, as values for a `State`."""
     return {
@@ -112,7 +138,7 @@ def table_from_json(stored: Mapping[str, Any]) -> pd.DataFrame:
 
 def _column_to_json(column: Any) -> dict[str, Any]:
     basic = (str, int, float, tuple, np.number, np.bool_)
-    values = [value if isinstance(value, basic) else str(value) for value in column]
+    values: list[Any] = [value if isinstance(value, basic) else str(value) for value in column]
     for position in np.flatnonzero(pd.isna(np.asarray(column, dtype=object))):
         values[position] = None
     return {"name": column.name, "dtype": str(column.dtype), "values": values}

@@ -30,3 +30,16 @@ def correlation(first: Array, second: Array) -> float:
     if first.size < 2 or np.ptp(first) == 0 or np.ptp(second) == 0:
         return float("nan")
     return float(np.corrcoef(first.ravel(), second.ravel())[0, 1])
+
+
+def adjusted_rand_index(first: Array, second: Array) -> float:
+    """The agreement of two groupings: 1 if they are the same, and near 0 by chance.
+
+    Examples
+    --------
+    >>> adjusted_rand_index(np.array([1, 1, 2, 2]), np.array([7, 7, 3, 3]))
+    1.0
+    """
+    from sklearn.metrics import adjusted_rand_score
+
+    return float(adjusted_rand_score(first, second))

@@ -1,0 +1,257 @@
+"""Alternating least squares for the weighted factorisation.
+
+With w = alpha D on the presences, the objective is
+
+    sum over all cells of (1 + w) (P - X Y')^2  +  lambda (|X|^2 + |Y|^2),  P = (D > 0),
+
+and a row x of either side solves, over that row's presences j,
+
+    (Y'Y + lambda I + sum_j w_j y_j y_j') x = sum_j (1 + w_j) y_j.
+"""
+
+from dataclasses import dataclass
+from functools import partial
+from itertools import pairwise
+from typing import Self
+
+import numpy as np
+from scipy import sparse
+
+from coenos.arrays import Array, Floats, kernel
+from coenos.completion.cells import unsigned
+from coenos.parallel import Team, serial
+
+_CHUNK_WORK = 30_000  # rows plus presences in one piece of parallel work
+_CG_STEPS = 2
+_PLAIN_ITERATIONS = 20
+_OVERSHOOT = 1.8
+
+
+@dataclass(frozen=True)
+class Rows:
+    """One side's presences and their weights, cut into chunks of similar work."""
+
+    indptr: Array
+    indices: Array
+    weights: Floats
+    chunks: list[slice]
+
+    @classmethod
+    def of(cls, weights: sparse.csr_array) -> Self:
+        n_rows = weights.shape[0]
+        work = weights.indptr + np.arange(n_rows + 1)
+        cuts = np.unique([*np.searchsorted(work, np.arange(0, work[-1], _CHUNK_WORK)), n_rows])
+        chunks = [slice(start, stop) for start, stop in pairwise(cuts.tolist())]
+        return cls(*unsigned(weights), weights.data, chunks)
+
+    def part(self, chunk: slice) -> tuple[Array, Array, Floats]:
+        return self.indptr[chunk.start : chunk.stop + 1], self.indices, self.weights
+
+
+class ExactSolver:
+    """Textbook iterations in double precision: every row is solved exactly, sites first."""
+
+    def __init__(self, weights: sparse.csr_array, penalty: float, x: Floats, y: Floats) -> None:
+        self._sites, self._taxa = Rows.of(weights), Rows.of(weights.T.tocsr())
+        self._penalty = penalty
+        self.x: Floats = x.astype(np.float64)
+        self.y: Floats = y.astype(np.float64)
+
+    def iterate(self, team: Team = serial) -> float:
+        """Update both sides, and return the relative change of the taxon factors."""
+        previous = self.y
+        self.x = solve_rows(self._sites, self.y, self._penalty, team)
+        self.y = solve_rows(self._taxa, self.x, self._penalty, team)
+        return float(np.linalg.norm(self.y - previous) / (np.linalg.norm(self.y) + 1))
+
+
+class FastSolver:
+    """Single-precision iterations with a few conjugate-gradient steps for each row.
+
+    Before each half step both sides turn to the eigenvectors of the fixed side's Gram matrix.
+    No score changes, Y'Y + lambda I becomes diagonal, and a step then costs k for each presence.
+    Late iterations overshoot (successive over-relaxation), which still lowers the objective
+    and reaches the optimum in far fewer of them.
+    """
+
+    def __init__(self, weights: sparse.csr_array, penalty: float, x: Floats, y: Floats) -> None:
+        weights = weights.astype(np.float32)
+        self._sites, self._taxa = Rows.of(weights), Rows.of(weights.T.tocsr())
+        self._penalty = penalty
+        self.x, self.y = (np.require(side, np.float32, ["C", "W"]) for side in (x, y))
+        self._gram = (self.y.T @ self.y).astype(np.float64)
+        self._done = 0
+
+    def iterate(self, team: Team = serial) -> float:
+        """Update both sides, and return the relative change of the taxon factors."""
+        self._half_step(team, self._sites, self.x, self._taxa, self.y)
+        moved = self._half_step(team, self._taxa, self.y, self._sites, self.x)
+        self._done += 1
+        return float(np.sqrt(moved) / (np.sqrt(np.trace(self._gram)) + 1))
+
+    def _half_step(self, team: Team, rows: Rows, free: Floats, other: Rows, fixed: Floats) -> float:
+        values, vectors = np.linalg.eigh(self._gram)
+        turn = vectors.astype(np.float32)
+        diagonal = (values.clip(0) + self._penalty).astype(np.float32)
+        stride = np.float32(_OVERSHOOT if self._done >= _PLAIN_ITERATIONS else 1)
+        shape = (0,) * len(diagonal)
+
+        def rotate(factors: Floats, chunk: slice) -> None:
+            factors[chunk] = factors[chunk] @ turn
+
+        def improve(chunk: slice) -> tuple[float, Floats]:
+            rotate(free, chunk)
+            block = free[chunk]
+            moved = _improve_rows(*rows.part(chunk), fixed, diagonal, block, stride, shape)
+            return moved, block.T @ block
+
+        team(partial(rotate, fixed), other.chunks)
+        moves, grams = zip(*team(improve, rows.chunks), strict=True)
+        self._gram = np.sum(grams, axis=0, dtype=np.float64)
+        return float(sum(moves))
+
+
+def random_start(shape: tuple[int, int], k: int, rng: np.random.Generator) -> tuple[Floats, Floats]:
+    """Small taxon factors, from which the strongest gradients grow first."""
+    y = rng.standard_normal((shape[1], k), dtype=np.float32) / 10
+    return np.zeros((shape[0], k), np.float32), y
+
+
+def solve_rows(rows: Rows, fixed: Floats, penalty: float, team: Team = serial) -> Floats:
+    """The best factors for ``rows``, given the other side's. An empty row gets zeros."""
+    fixed = np.require(fixed, np.float64, ["C", "W"])
+    gram = fixed.T @ fixed + penalty * np.eye(fixed.shape[1])
+    solved = np.zeros((len(rows.indptr) - 1, fixed.shape[1]))
+    team(lambda chunk: _solve_rows(*rows.part(chunk), fixed, gram, solved[chunk]), rows.chunks)
+    return solved
+
+
+def principal_axes(x: Floats, y: Floats) -> tuple[Floats, Floats]:
+    """The same scores from balanced, orthogonal factors in order of falling importance."""
+    (site_basis, site_part), (taxon_basis, taxon_part) = np.linalg.qr(x), np.linalg.qr(y)
+    left, sizes, right = np.linalg.svd(site_part @ taxon_part.T, full_matrices=False)
+    axes = taxon_basis @ right.T
+    sign = np.where((axes**3).sum(axis=0) < 0, -1, 1)
+    scale, padding = (sign * np.sqrt(sizes)).astype(x.dtype), ((0, 0), (0, x.shape[1] - len(sizes)))
+    return np.pad(site_basis @ left * scale, padding), np.pad(axes * scale, padding)
+
+
+def objective(weights: sparse.csr_array, x: Floats, y: Floats, penalty: float) -> float:
+    """The objective, without forming a dense matrix."""
+    x, y = (np.asarray(side, np.float64) for side in (x, y))
+    gram_x, gram_y = x.T @ x, y.T @ y
+    scores = scores_at(weights, x, y)
+    presences = ((1 + weights.data) * (1 - scores) ** 2 - scores**2).sum()
+    return float((gram_x * gram_y).sum() + presences + penalty * np.trace(gram_x + gram_y))
+
+
+def scores_at(cells: sparse.csr_array, x: Floats, y: Floats) -> Floats:
+    """X Y' at the stored cells of a sparse matrix."""
+    x, y = (np.require(side, np.float64, ["C", "W"]) for side in (x, y))
+    return _scores_at(*unsigned(cells), x, y)
+
+
+@kernel(fastmath=True)
+def _scores_at(indptr: Array, indices: Array, x: Floats, y: Floats) -> Floats:
+    scores = np.empty(len(indices))
+    for row in range(len(x)):
+        for entry in range(indptr[row], indptr[row + 1]):
+            total = 0.0
+            for f in range(x.shape[1]):
+                total += x[row, f] * y[indices[entry], f]
+            scores[entry] = total
+    return scores
+
+
+@kernel(fastmath={"reassoc", "contract"})
+def _solve_rows(
+    indptr: Array, indices: Array, weights: Floats, fixed: Floats, gram: Floats, out: Floats
+) -> None:
+    """Cholesky on each row's normal equations; ``out`` starts as zeros."""
+    k = len(gram)
+    lower = np.empty((k, k))
+    for row in range(len(out)):
+        x = out[row]
+        for a in range(k):
+            for b in range(a + 1):
+                lower[a, b] = gram[a, b]
+        for entry in range(indptr[row], indptr[row + 1]):
+            y, w = fixed[indices[entry]], weights[entry]
+            for a in range(k):
+                x[a] += (1 + w) * y[a]
+                for b in range(a + 1):
+                    lower[a, b] += w * y[a] * y[b]
+        for a in range(k):
+            for b in range(a + 1):
+                rest = lower[a, b]
+                for c in range(b):
+                    rest -= lower[a, c] * lower[b, c]
+                lower[a, b] = np.sqrt(rest) if a == b else rest / lower[b, b]
+            for c in range(a):
+                x[a] -= lower[a, c] * x[c]
+            x[a] /= lower[a, a]
+        for a in range(k - 1, -1, -1):
+            for c in range(a + 1, k):
+                x[a] -= lower[c, a] * x[c]
+            x[a] /= lower[a, a]
+
+
+@kernel(fastmath=True)
+def _improve_rows(
+    indptr: Array,
+    indices: Array,
+    weights: Floats,
+    fixed: Floats,
+    diagonal: Floats,
+    free: Floats,
+    stride: np.float32,
+    shape: tuple[int, ...],
+) -> float:
+    """Preconditioned conjugate gradients from each row's present value; returns |change|^2."""
+    k = len(shape)  # a tuple's length is known at compile time, so these loops unroll
+    zero, one = np.float32(0), np.float32(1)
+    residual, direction = np.empty(k, np.float32), np.empty(k, np.float32)
+    product, inverse = np.empty(k, np.float32), np.empty(k, np.float32)
+    for f in range(k):
+        inverse[f] = one / diagonal[f]
+    moved = 0.0
+    for row in range(len(free)):
+        start, stop = indptr[row], indptr[row + 1]
+        for f in range(k):
+            residual[f] = -diagonal[f] * free[row, f]
+            direction[f] = zero
+        for entry in range(start, stop):
+            j, score = indices[entry], zero
+            for f in range(k):
+                score += fixed[j, f] * free[row, f]
+            pull = one + weights[entry] * (one - score)
+            for f in range(k):
+                residual[f] += pull * fixed[j, f]
+        previous = one
+        for _ in range(_CG_STEPS):
+            size, curvature = zero, zero
+            for f in range(k):
+                size += residual[f] * residual[f] * inverse[f]
+            if size < 1e-20:
+                break
+            for f in range(k):
+                direction[f] = residual[f] * inverse[f] + size / previous * direction[f]
+                product[f] = diagonal[f] * direction[f]
+            for entry in range(start, stop):
+                j, along = indices[entry], zero
+                for f in range(k):
+                    along += fixed[j, f] * direction[f]
+                along *= weights[entry]
+                for f in range(k):
+                    product[f] += along * fixed[j, f]
+            length = zero
+            for f in range(k):
+                curvature += direction[f] * product[f]
+                length += direction[f] * direction[f]
+            step = size / curvature
+            for f in range(k):
+                free[row, f] += stride * step * direction[f]
+                residual[f] -= step * product[f]
+            moved += float(step * step * length)
+            previous = size
+    return moved

@@ -1,0 +1,75 @@
+"""The ages and places of sites."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from coenos.arrays import Array, Floats
+
+EARTH_RADIUS_KM = 6371.0
+
+
+@dataclass(frozen=True)
+class Context:
+    """When and where each site is; NaN where that is unknown."""
+
+    max_ma: Floats
+    min_ma: Floats
+    lat: Floats
+    lon: Floats
+
+    @classmethod
+    def of(cls, sites: pd.DataFrame, coordinates: tuple[str, str] | None = None) -> Self:
+        def column(name: str) -> Floats:
+            values = sites[name] if name in sites else np.full(len(sites), np.nan)
+            return np.asarray(values, dtype=np.float64)
+
+        older, younger = column("max_ma"), column("min_ma")
+        lat, lon = map(column, coordinates or coordinate_columns(sites))
+        lost = np.where(np.isnan(lat + lon), np.nan, 0)
+        return cls(np.fmax(older, younger), np.fmin(older, younger), lat + lost, lon + lost)
+
+    def take(self, sites: Array | slice) -> Self:
+        return type(self)(self.max_ma[sites], self.min_ma[sites], self.lat[sites], self.lon[sites])
+
+    @property
+    def age(self) -> Floats:
+        return (self.max_ma + self.min_ma) / 2
+
+    @property
+    def span(self) -> Floats:
+        return self.max_ma - self.min_ma
+
+    @property
+    def xyz(self) -> Floats:
+        """Places in kilometres from the Earth's centre, which has no date line."""
+        lat, lon = np.radians(self.lat), np.radians(self.lon)
+        unit = [np.cos(lat) * np.cos(lon), np.cos(lat) * np.sin(lon), np.sin(lat)]
+        return np.stack([EARTH_RADIUS_KM * axis for axis in unit], axis=1)
+
+    @property
+    def has_ages(self) -> bool:
+        return _varies(self.age)
+
+    @property
+    def has_places(self) -> bool:
+        return _varies(self.lat) or _varies(self.lon)
+
+
+def coordinate_columns(sites: pd.DataFrame) -> tuple[str, str]:
+    """Present coordinates, unless more sites have palaeocoordinates."""
+    pairs = [("lat", "lon"), ("paleolat", "paleolon")]
+    return max(pairs, key=lambda pair: sites.reindex(columns=pair).notna().all(axis=1).sum())
+
+
+def great_circle_km(first: Floats, second: Floats) -> Floats:
+    """The distance over the surface between rows of `Context.xyz`."""
+    chord = np.linalg.norm(first - second, axis=-1)
+    return np.asarray(2 * EARTH_RADIUS_KM * np.arcsin((chord / (2 * EARTH_RADIUS_KM)).clip(0, 1)))
+
+
+def _varies(values: Floats) -> bool:
+    known = values[~np.isnan(values)]
+    return bool(len(known) and np.ptp(known) > 0)

@@ -1,0 +1,189 @@
+"""Held-out skill: hide some presences, fit to the rest, and see how they are ranked."""
+
+from dataclasses import dataclass, replace
+from typing import Literal, Self
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from coenos.arrays import Array, Floats, Ints
+from coenos.community import Community
+from coenos.completion.cells import best_columns, entry_rows, select
+from coenos.completion.context import Context
+from coenos.completion.model import CompletionModel
+from coenos.completion.ranges import Ranges
+from coenos.errors import InputError
+from coenos.parallel import Seed, generator
+from coenos.validation.metrics import auc, share_below
+
+MAX_CELLS = 5_000_000
+_BIN_EDGES = (0.01, 0.03, 0.1, 0.2, 0.35, 0.5, 0.65, 0.8)
+
+
+@dataclass(frozen=True, eq=False)
+class Skill:
+    """How well hidden presences were found again.
+
+    Attributes
+    ----------
+    auc : float
+        The chance that a hidden presence outscores an absence; ``auc_error`` is its standard error.
+    auc_in_range, auc_out_of_range : float
+        Against only the absences inside, or outside, the taxon's time range. NaN without ages.
+    recall_at_10 : float
+        The share of hidden presences among their site's ten best candidates.
+    popularity_auc, popularity_recall_at_10 : float
+        The baseline: the same for ranking taxa by their number of sites.
+    mean_hidden_score, mean_absent_score : float
+        Of scores held between 0 and 1.
+    bins : pandas.DataFrame
+        Weighted counts by score, from which `calibration` is made.
+    """
+
+    n_hidden: int
+    auc: float
+    auc_error: float
+    auc_in_range: float
+    auc_out_of_range: float
+    recall_at_10: float
+    popularity_auc: float
+    popularity_recall_at_10: float
+    mean_hidden_score: float
+    mean_absent_score: float
+    bins: pd.DataFrame
+
+    @classmethod
+    def mean(cls, repeats: list[Self]) -> Self:
+        """The skill over several sets of hidden presences."""
+        figures = pd.DataFrame([skill.figures() for skill in repeats])
+        totals = {
+            "n_hidden": int(figures["n_hidden"].sum()),
+            "auc_error": float(np.sqrt((figures["auc_error"] ** 2).sum()) / len(repeats)),
+            "bins": sum(skill.bins for skill in repeats),
+        }
+        return cls(**{**figures.mean().to_dict(), **totals})
+
+    def figures(self) -> dict[str, float]:
+        return {name: value for name, value in vars(self).items() if name != "bins"}
+
+    @property
+    def calibration(self) -> pd.DataFrame:
+        """By bin of score: the mean ``predicted`` probability and the share really ``recorded``."""
+        bins = self.bins[self.bins["pairs"] > 0]
+        shares = bins[["predicted", "recorded"]].div(bins["pairs"], axis=0)
+        return shares.join(bins[["hidden", "pairs"]])
+
+    def __repr__(self) -> str:
+        return (
+            f"Skill(AUC {self.auc:.3f}, recall@10 {self.recall_at_10:.2f}; popularity "
+            f"{self.popularity_auc:.3f}, {self.popularity_recall_at_10:.2f})"
+        )
+
+
+def hide_presences(
+    community: Community,
+    share: float = 0.1,
+    *,
+    gaps: Literal["random", "uneven"] = "random",
+    seed: Seed = 0,
+) -> Community:
+    """A copy that lacks ``share`` of the presences, and at least one.
+
+    Parameters
+    ----------
+    gaps : {"random", "uneven"}
+        With "uneven", poor sites and rare taxa lose more: a presence is drawn with the weight
+        1 / sqrt(its site's richness times its taxon's number of sites).
+    """
+    count, matrix = community.n_occurrences, community.matrix
+    if not 0 < share < 1 or count < 2 or gaps not in {"random", "uneven"}:
+        raise InputError(
+            f"Cannot hide a share of {share} of {count} presences with {gaps} gaps. Give at least "
+            'two presences, a share between 0 and 1, and "random" or "uneven".'
+        )
+    waits = generator(seed).exponential(size=count)
+    if gaps == "uneven":
+        richness = community.richness[entry_rows(matrix)].astype(np.float64)
+        waits *= np.sqrt(richness * community.occupancy[matrix.indices])
+    keep = np.ones(count, bool)
+    keep[np.argsort(waits)[: np.clip(round(share * count), 1, count - 1)]] = False
+    return replace(community, matrix=select(matrix, keep), record_counts=None, collections=None)
+
+
+def score_hidden(model: CompletionModel, complete: Community, *, seed: Seed = 0) -> Skill:
+    """The skill of a model that was fitted to ``complete`` less some presences.
+
+    Above 5 million cells, a random sample of the sites is scored.
+
+    Examples
+    --------
+    >>> from coenos.completion import WeightedFactorization
+    >>> faunas = Community.from_matrix(np.kron(np.eye(2), np.ones((30, 12))))
+    >>> model = WeightedFactorization(n_factors=2).fit(hide_presences(faunas))
+    >>> score_hidden(model, faunas).auc
+    1.0
+    """
+    training = model.community_
+    if not all(
+        getattr(training, a).index.equals(getattr(complete, a).index) for a in ("sites", "taxa")
+    ):
+        raise InputError(
+            "The model was fitted to other sites or taxa. Fit it to hide_presences(data)."
+        )
+    sites = sample_sites(complete, seed)
+    scores = np.concatenate(list(model.map_blocks(model.score_absences, sites)))
+    known, absent = _dense(training.matrix, sites), ~_dense(complete.matrix, sites)
+    hidden = ~(known | absent)
+    popularity = np.broadcast_to(training.occupancy.astype(np.float32), scores.shape)
+    context = Context.of(complete.sites)
+    ranges = Ranges.of(complete.presences(), context)
+    outside = ranges.outside(context, sites[:, None], np.arange(complete.n_taxa)[None, :])
+    inside = absent & ~outside & context.has_ages
+    found = scores[hidden]
+    wins = share_below(found, scores[absent]) if absent.any() else found * np.nan
+    return Skill(
+        n_hidden=len(found),
+        auc=_mean(wins),
+        auc_error=float(np.sqrt(_mean((wins - _mean(wins)) ** 2) / max(len(wins) - 1, 1))),
+        auc_in_range=auc(found, scores[inside]),
+        auc_out_of_range=auc(found, scores[absent & outside]),
+        recall_at_10=_recall(scores, known, hidden),
+        popularity_auc=auc(popularity[hidden], popularity[absent]),
+        popularity_recall_at_10=_recall(popularity, known, hidden),
+        mean_hidden_score=_mean(found.clip(0, 1)),
+        mean_absent_score=_mean(scores[absent].clip(0, 1)),
+        bins=_bins(scores[~known], hidden[~known], known.sum() / max(len(found), 1)),
+    )
+
+
+def sample_sites(community: Community, seed: Seed, limit: int | None = None) -> Ints:
+    """Positions of all the sites, or of a random ``limit``: by default 5 million cells' worth."""
+    limit = limit or max(MAX_CELLS // community.n_taxa, 100)
+    return np.sort(generator(seed).permutation(community.n_sites)[:limit])
+
+
+def _dense(matrix: sparse.csr_array, sites: Ints) -> Array:
+    return np.asarray(matrix[sites].astype(bool).toarray())
+
+
+def _mean(values: Array) -> float:
+    return float(values.mean(dtype=np.float64)) if values.size else float("nan")
+
+
+def _recall(scores: Floats, known: Array, hidden: Array) -> float:
+    best = best_columns(np.where(known, -np.inf, scores), 10)
+    found = np.take_along_axis(hidden, best, axis=1).sum()
+    return float(found / hidden.sum()) if hidden.any() else float("nan")
+
+
+def _bins(scores: Floats, hidden: Array, kept_per_hidden: float) -> pd.DataFrame:
+    """Hidden presences are a fair sample of the kept ones, so each stands for several records."""
+    bins, recorded = np.digitize(scores, _BIN_EDGES), hidden * kept_per_hidden
+    weights = {
+        "pairs": recorded + 1,
+        "predicted": (recorded + 1) * scores,
+        "recorded": recorded,
+        "hidden": hidden,
+    }
+    return pd.DataFrame({k: np.bincount(bins, v, len(_BIN_EDGES) + 1) for k, v in weights.items()})

@@ -1,0 +1,84 @@
+"""Each taxon's known range in time and space, from the sites where it is recorded."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from coenos.arrays import Array, Floats, Ints
+from coenos.community import Community
+from coenos.completion.context import Context
+
+_TOUCHING = 1e-6  # ages saved as single floats read back as 22.799999
+
+
+@dataclass(frozen=True)
+class Ranges:
+    """Time ranges of the taxa; NaN for a taxon without a dated site."""
+
+    max_ma: Floats
+    min_ma: Floats
+    mean_ma: Floats
+
+    @classmethod
+    def of(cls, presences: sparse.csr_array, context: Context) -> Self:
+        by_taxon = presences.T.tocsr()
+        return cls(
+            extreme(by_taxon, context.max_ma, np.fmax),
+            extreme(by_taxon, context.min_ma, np.fmin),
+            mean_over_sites(presences, context.age),
+        )
+
+    def outside(self, context: Context, sites: Ints, taxa: Ints) -> Array:
+        """Whether each site lies wholly before or after its taxon's range: a sure absence.
+
+        Intervals that only touch do not overlap. An age without a span does overlap a range
+        that it lies on the edge of, since a taxon's own oldest site would otherwise be outside.
+        """
+        older, younger = context.max_ma[sites], context.min_ma[sites]
+        first, last = self.max_ma[taxa], self.min_ma[taxa]
+        gap = np.maximum(younger - first, last - older)
+        return np.asarray(
+            np.where((older > younger) & (first > last), gap > -_TOUCHING, gap > _TOUCHING)
+        )
+
+
+def sure_absences(community: Community) -> pd.DataFrame:
+    """Sites by taxa: true where the site's age lies outside the taxon's known time range."""
+    context = Context.of(community.sites)
+    sites, taxa = np.ogrid[: community.n_sites, : community.n_taxa]
+    outside = Ranges.of(community.presences(), context).outside(context, sites, taxa)
+    return pd.DataFrame(outside, community.sites.index, community.taxa.index)
+
+
+def extreme(by_taxon: sparse.csr_array, values: Floats, pick: np.ufunc) -> Floats:
+    """The largest (``np.fmax``) or smallest (``np.fmin``) value among each taxon's sites."""
+    result = np.full(by_taxon.shape[0], np.nan, values.dtype)
+    recorded = np.diff(by_taxon.indptr) > 0
+    result[recorded] = pick.reduceat(values[by_taxon.indices], by_taxon.indptr[:-1][recorded])
+    return result
+
+
+def mean_over_sites(presences: sparse.csr_array, values: Floats) -> Floats:
+    """The mean of the known values at each taxon's sites."""
+    with np.errstate(invalid="ignore"):
+        known = presences.T @ (~np.isnan(values)).astype(np.float64)
+        return np.asarray(presences.T @ np.nan_to_num(values) / known)
+
+
+def outside_area(lat: Floats, lon: Floats, known_lat: Floats, known_lon: Floats) -> Array:
+    """Whether points lie beyond the known latitudes, or the shortest arc of known longitudes.
+
+    Examples
+    --------
+    >>> pacific = np.array([-10.0, 10.0]), np.array([170.0, -170.0])
+    >>> outside_area(np.array([0.0, 0.0]), np.array([180.0, 0.0]), *pacific).tolist()
+    [False, True]
+    """
+    around = np.sort(known_lon % 360)
+    gaps = np.diff(around, append=around[0] + 360)
+    into_gap = (lon - around[gaps.argmax()]) % 360
+    beyond = (into_gap > 1e-9) & (into_gap < gaps.max() - 1e-9)
+    return np.asarray(beyond | (lat < known_lat.min()) | (lat > known_lat.max()))

@@ -1,0 +1,172 @@
+"""What speaks for or against a taxon at a site, in terms that a reader can check."""
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from scipy.spatial import KDTree
+
+from coenos.arrays import Array, Floats, Ints, kernel
+from coenos.community import Community
+from coenos.completion.cells import unsigned
+from coenos.completion.context import Context, great_circle_km
+from coenos.completion.ranges import Ranges, outside_area
+from coenos.completion.space import Space
+from coenos.completion.tables import site_names
+
+_N_COMPANIONS = 3
+
+
+def explain(community: Community, sites: Ints, taxa: Ints) -> pd.DataFrame:
+    """The evidence for each pair of a site and a taxon, from the other sites only.
+
+    Columns: ``companions``; with ages or places, the ``nearest_record`` and how far it is;
+    whether the pair lies outside the taxon's known range; and all that in words, as ``reason``.
+    """
+    context, presences = Context.of(community.sites), community.presences()
+    by_taxon = presences.T.tocsr()
+    columns, phrases = _companions(community, by_taxon, sites, taxa)
+    if context.has_ages or context.has_places:
+        space = Space(context, presences)
+        found = _other_records(space.coordinates(space.points), context, by_taxon, sites, taxa)
+        more_columns, more_phrases = _whereabouts(community, context, sites, found)
+        columns, phrases = columns | more_columns, phrases + more_phrases
+    columns["reason"] = [
+        "; ".join(filter(None, parts)) or "no taxon here is a usual companion"
+        for parts in zip(*phrases, strict=True)
+    ]
+    return pd.DataFrame(columns)
+
+
+def _companions(
+    community: Community, by_taxon: sparse.csr_array, sites: Ints, taxa: Ints
+) -> tuple[dict[str, object], list[list[str]]]:
+    best = np.full((len(sites), _N_COMPANIONS), -1)
+    shared, total = np.zeros_like(best), np.zeros_like(best)
+    lists, records = unsigned(community.matrix), unsigned(by_taxon)
+    pairs = (np.argsort(taxa, kind="stable"), sites.astype(np.int64), taxa.astype(np.int64))
+    _best_companions(*pairs, *lists, *records, best, shared, total)
+    labels = [str(label) for label in community.taxa.index]
+    named = [[labels[taxon] for taxon in row if taxon >= 0] for row in best.tolist()]
+    phrases = [
+        f"found at {both} of the {count} other sites with {names[0]}"
+        + (f", and often with {' and '.join(names[1:])}" if names[1:] else "")
+        if names
+        else ""
+        for names, both, count in zip(
+            named, shared[:, 0].tolist(), total[:, 0].tolist(), strict=True
+        )
+    ]
+    return {"companions": ["; ".join(names) for names in named]}, [phrases]
+
+
+def _other_records(
+    points: Floats, context: Context, by_taxon: sparse.csr_array, sites: Ints, taxa: Ints
+) -> pd.DataFrame:
+    """For each pair, the taxon's nearest other site and the limits of its other records."""
+    nearest, beyond = np.full(len(sites), -1), np.zeros(len(sites), bool)
+    first, last = np.full(len(sites), np.nan), np.full(len(sites), np.nan)
+    for taxon, pairs in pd.Series(taxa).groupby(taxa).indices.items():
+        holders = by_taxon.indices[by_taxon.indptr[taxon] : by_taxon.indptr[taxon + 1]]
+        # A record must not vouch for itself, so each is judged without its own site.
+        own = np.isin(sites[pairs], holders)
+        for group in (pairs[~own], *pairs[own, None]):
+            others = holders[holders != sites[group[0]]] if len(group) else holders[:0]
+            if len(others) == 0:
+                continue
+            here = sites[group]
+            nearest[group] = others[KDTree(points[others]).query(points[here])[1]]
+            first[group] = np.fmax.reduce(context.max_ma[others])
+            last[group] = np.fmin.reduce(context.min_ma[others])
+            if len(placed := others[~np.isnan(context.lat[others])]):
+                known = context.lat[placed], context.lon[placed]
+                beyond[group] = outside_area(context.lat[here], context.lon[here], *known)
+    return pd.DataFrame({"nearest": nearest, "first": first, "last": last, "beyond": beyond})
+
+
+def _whereabouts(
+    community: Community, context: Context, sites: Ints, found: pd.DataFrame
+) -> tuple[dict[str, object], list[list[str]]]:
+    nearest, first, last, beyond = (column.to_numpy() for _, column in found.items())
+    unknown = np.where(nearest < 0, np.nan, 0)
+    km = great_circle_km(context.xyz[sites], context.xyz[nearest]) + unknown
+    myr = context.age[nearest] - context.age[sites] + unknown
+    outside = Ranges(first, last, (first + last) / 2).outside(context, sites, np.arange(len(sites)))
+    labels = community.sites.index.to_flat_index()[nearest].astype(object).where(nearest >= 0)
+    columns: dict[str, object] = {"nearest_record": labels}
+    if context.has_places:
+        columns |= {"nearest_km": km.round(1), "outside_area": beyond}
+    if context.has_ages:
+        columns |= {"nearest_myr": abs(myr), "outside_time_range": outside}
+    names = site_names(community)[nearest].tolist()
+    neighbours = [
+        _neighbour_phrase(*parts) if site >= 0 else ""
+        for site, *parts in zip(nearest.tolist(), names, km.tolist(), myr.tolist(), strict=True)
+    ]
+    dated = ~np.isnan(first + context.age[sites]) & context.has_ages
+    times = [
+        f"{'outside' if out else 'within'} its known time range ({old:.4g} to {young:.4g} Ma)"
+        if known
+        else ""
+        for known, out, old, young in zip(
+            dated.tolist(), outside.tolist(), first.tolist(), last.tolist(), strict=True
+        )
+    ]
+    return columns, [neighbours, times, np.where(beyond, "outside its known area", "").tolist()]
+
+
+def _neighbour_phrase(name: str, km: float, myr: float) -> str:
+    parts = [f"nearest record at {name}"]
+    if km >= 0:
+        parts.append(f"{km:.0f} km away" if km >= 1 else "under 1 km away")
+    if abs(myr) < 1e-6:
+        parts.append("of the same age")
+    elif abs(myr) > 0:
+        gap = f"{abs(myr):.1f} Myr" if abs(myr) >= 0.1 else f"{abs(myr) * 1e6:,.0f} years"
+        parts.append(f"{gap} {'older' if myr > 0 else 'younger'}")
+    return ", ".join(parts)
+
+
+@kernel()
+def _best_companions(
+    order: Ints,
+    sites: Ints,
+    taxa: Ints,
+    list_starts: Array,
+    list_taxa: Array,
+    record_starts: Array,
+    record_sites: Array,
+    best: Ints,
+    shared: Ints,
+    total: Ints,
+) -> None:
+    """The site's taxa whose other sites most often hold the pair's taxon, if above chance."""
+    n_sites = len(list_starts) - 1
+    together = np.zeros(len(record_starts) - 1, np.int64)
+    rates = np.empty(best.shape[1])
+    taxon = -1
+    for pair in order:
+        if taxa[pair] != taxon:
+            taxon = taxa[pair]
+            together[:] = 0
+            for site in record_sites[record_starts[taxon] : record_starts[taxon + 1]]:
+                for companion in list_taxa[list_starts[site] : list_starts[site + 1]]:
+                    together[companion] += 1
+        here = list_taxa[list_starts[sites[pair]] : list_starts[sites[pair] + 1]]
+        recorded = 0
+        for companion in here:
+            recorded += companion == taxon
+        rates[:] = (together[taxon] - recorded) / n_sites
+        for companion in here:
+            both = together[companion] - recorded
+            count = np.int64(record_starts[companion + 1] - record_starts[companion]) - 1
+            rate = both / (count + 2)  # two of two is weaker than twenty of twenty-five
+            place = len(rates) - 1
+            if companion == taxon or rate <= rates[place]:
+                continue
+            while place > 0 and rate > rates[place - 1]:
+                rates[place], best[pair, place] = rates[place - 1], best[pair, place - 1]
+                shared[pair, place] = shared[pair, place - 1]
+                total[pair, place] = total[pair, place - 1]
+                place -= 1
+            rates[place], best[pair, place] = rate, companion
+            shared[pair, place], total[pair, place] = both, count
