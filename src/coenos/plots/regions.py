@@ -1,0 +1,102 @@
+"""Figures of a partition: its hierarchy, its modules by layer, and the trials behind it."""
+
+import numpy as np
+from matplotlib.collections import PolyCollection
+from matplotlib.colors import to_rgb
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator, PercentFormatter
+
+from coenos.arrays import Floats
+from coenos.errors import InputError
+from coenos.plots.style import ACCENT, CONTRAST, MUTED, PALETTE, new_figure, styled
+from coenos.regions import Partition, Trials
+
+N_COLOURED = len(PALETTE) - 1
+_OTHERS = "#c3cacd"
+
+
+def module_colour(number: int) -> str:
+    """The colour of a top module, counted from 1. The small ones share a grey."""
+    return PALETTE[number - 1] if number <= N_COLOURED else _OTHERS
+
+
+@styled()
+def plot_hierarchy(partition: Partition) -> Figure:
+    """A row for each level, in which each module is as wide as its flow."""
+    figure = new_figure(8, 0.9 + 0.42 * partition.n_levels)
+    axes = figure.subplots()
+    left = _left_edges(partition)
+    shown = np.flatnonzero((partition.level > 0) & (partition.flow > 2e-4))
+    boxes, colours = [], []
+    for module in shown:
+        start, width, level = left[module], partition.flow[module], partition.level[module]
+        top, bottom = level - 0.46, level + 0.46
+        boxes.append([(start, top), (start + width, top), (start + width, bottom), (start, bottom)])
+        full = np.array(to_rgb(module_colour(partition.rank[partition.ancestors[module, 0]])))
+        colours.append(full + (1 - full) * min(0.13 * (level - 1), 0.55))
+        if width > 0.011 * len(name := partition.names[module]) + 0.006:
+            ink = "white" if colours[-1].mean() < 0.55 else "black"
+            axes.text(start + width / 2, level, name, ha="center", va="center", color=ink, size=8)
+    lines = np.minimum(0.6, 200 * partition.flow[shown])
+    axes.add_collection(PolyCollection(boxes, fc=colours, ec="white", linewidths=lines))
+    axes.set(
+        xlim=(0, 1), ylim=(partition.n_levels + 0.5, 0.5), xlabel="Share of flow", ylabel="Level"
+    )
+    axes.set_yticks(range(1, partition.n_levels + 1))
+    axes.xaxis.set_major_formatter(PercentFormatter(1))
+    return figure
+
+
+@styled()
+def plot_layers(partition: Partition) -> Figure:
+    """Each layer's flow, divided among the top modules."""
+    nodes = partition.network.nodes
+    if nodes.layers is None:
+        raise InputError("The network has no layers to plot.")
+    layers, layer = np.unique(nodes.layers, return_inverse=True)
+    module = np.minimum(partition.labels(), N_COLOURED + 1)
+    shares = np.zeros((module.max(), len(layers)))
+    np.add.at(shares, (module - 1, layer), partition.network.flow.nodes)
+    shares /= np.maximum(shares.sum(axis=0), 1e-300)
+
+    figure = new_figure(8, 3.6)
+    axes = figure.subplots()
+    edges, base = np.arange(len(layers) + 1) - 0.5, np.zeros(len(layers))
+    for number, share in enumerate(shares, 1):
+        label = str(number) if number <= N_COLOURED else "others"
+        axes.stairs(
+            base + share, edges, baseline=base, fill=True, fc=module_colour(number), label=label
+        )
+        base = base + share
+    ticks = np.arange(0, len(layers), -(-len(layers) // 50))
+    names = [nodes.layer_names.get(at, str(at))[:24] for at in layers[ticks].tolist()]
+    axes.set_xticks(ticks, names, rotation=90 if len(layers) > 6 else 0, size=7.5)
+    axes.set(xlim=edges[[0, -1]], ylim=(0, 1), xlabel="Layer", ylabel="Share of the layer's flow")
+    axes.yaxis.set_major_formatter(PercentFormatter(1))
+    figure.legend(title="Module", loc="outside right upper")
+    return figure
+
+
+@styled()
+def plot_trials(trials: Trials) -> Figure:
+    """The codelength that each trial reached."""
+    figure = new_figure(5.5, 2.4)
+    axes = figure.subplots()
+    bits, best = trials.codelengths, int(trials.codelengths.argmin())
+    axes.axhline(bits[best], color=MUTED, linewidth=0.6)
+    axes.plot(np.arange(len(bits)) + 1, bits, "o", color=ACCENT, markersize=4)
+    axes.plot(best + 1, bits[best], "o", color=CONTRAST, markersize=6)
+    if np.ptp(bits) < 1e-4:
+        axes.set_ylim(bits[best] - 0.001, bits[best] + 0.001)
+    axes.set(xlabel="Trial", ylabel="Codelength (bits)")
+    axes.ticklabel_format(axis="y", useOffset=False)
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    return figure
+
+
+def _left_edges(partition: Partition) -> Floats:
+    left, filled = np.zeros((2, len(partition.parent)))
+    for module, parent in enumerate(partition.parent[1:].tolist(), 1):
+        left[module] = left[parent] + filled[parent]
+        filled[parent] += partition.flow[module]
+    return left

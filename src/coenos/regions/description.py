@@ -1,0 +1,137 @@
+"""Every modelling choice behind a network, in words."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from coenos.io.network_data import Hypergraph, LinkedNodes
+from coenos.regions.model import Model
+from coenos.regions.network import Network
+
+_REFERENCES = {
+    "Rosvall and Bergstrom 2008": "Rosvall M, Bergstrom CT (2008). Maps of random walks on complex "
+    "networks reveal community structure. PNAS 105: 1118-1123.",
+    "2011": "Rosvall M, Bergstrom CT (2011). Multilevel compression of random walks on networks "
+    "reveals hierarchical organization in large integrated systems. PLoS ONE 6: e18209.",
+    "De Domenico et al. 2015": "De Domenico M, Lancichinetti A, Arenas A, Rosvall M (2015). "
+    "Identifying modular flows on multilayer networks reveals highly overlapping organization in "
+    "interconnected systems. Physical Review X 5: 011027.",
+    "Eriksson et al. 2021": "Eriksson A, Edler D, Rojas A, de Domenico M, Rosvall M (2021). How "
+    "choosing random-walk model and network representation matters for flow-based community "
+    "detection in hypergraphs. Communications Physics 4: 133.",
+    "Kheirkhahzadeh et al. 2016": "Kheirkhahzadeh M, Lancichinetti A, Rosvall M (2016). Efficient "
+    "community detection of network flows for varying Markov times and bipartite networks. "
+    "Physical Review E 93: 032309.",
+    "Smiljanić et al. 2021": "Smiljanić J, Blöcker C, Edler D, Rosvall M (2021). Mapping flows on "
+    "weighted and directed networks with incomplete observations. Journal of Complex Networks 9.",
+}
+
+
+@dataclass(frozen=True)
+class Choice:
+    subject: str
+    sentence: str
+
+
+def describe(network: Network) -> list[Choice]:
+    """What a reader must know to repeat the analysis, as sentences of a methods paragraph."""
+    data, model = network.data, network.model
+    own = _hypergraph(data, model) if isinstance(data, Hypergraph) else _links(data, model)
+    return [Choice(*choice) for choice in (*own, *_flow(model))]
+
+
+def references(network: Network) -> list[str]:
+    """The works that `describe` cites, and those that define the map equation."""
+    cited = " ".join(choice.sentence for choice in describe(network))
+    return [
+        reference
+        for position, (citation, reference) in enumerate(_REFERENCES.items())
+        if position < 2 or citation in cited
+    ]
+
+
+def _hypergraph(data: Hypergraph, model: Model) -> Iterator[tuple[str, str]]:
+    yield (
+        "network",
+        (
+            f"We represented a hypergraph of {len(data.nodes):,} nodes and {len(data.edges):,} "
+            f"hyperedges as a {model.representation} network (Eriksson et al. 2021)."
+        ),
+    )
+    preference = ", and preferred hyperedges like the last one" if model.similarity else ""
+    yield "walk", f"The walker {_laziness(model)}{preference}."
+    if model.representation == "bipartite":
+        yield "coding", "Visits to nodes were coded, and those to hyperedges were not."
+
+
+def _links(data: LinkedNodes, model: Model) -> Iterator[tuple[str, str]]:
+    nodes = data.nodes
+    kind = ("directed " if data.directed else "undirected ") + (model.representation or "")
+    size = f"{len(nodes.ids):,} nodes and {len(data.links):,} links"
+    if nodes.states is not None:
+        size += f", with {len(nodes):,} state nodes"
+    if nodes.layers is not None:
+        size += f" in {len(np.unique(nodes.layers)):,} layers"
+    if model.representation == "unipartite" and data.first_side is not None:
+        yield "network", f"We projected a bipartite network of {size} onto its {model.code}."
+        yield "walk", f"Two steps counted as one, and the walker {_laziness(model)}."
+    else:
+        yield "network", f"The network was {kind.strip()}, of {size}."
+        coded = "all nodes" if model.code in (None, "all") else f"{model.code} only"
+        yield "coding", f"The code described visits to {coded}."
+    yield "weights", _weights(data)
+    if data.couplings is not None:
+        yield "layers", "The walker changed layer by the couplings given in the file."
+    elif model.relax_rate is not None:
+        reach = (
+            "all layers" if model.relax_limit == -1 else f"layers up to {model.relax_limit} away"
+        )
+        yield (
+            "layers",
+            (
+                f"At the relax rate {model.relax_rate:g}, the walker chose among its node's "
+                f"links in {reach} (De Domenico et al. 2015)."
+            ),
+        )
+    if model.relations:
+        named = " and ".join(model.relations)
+        yield "relations", f"Each site's link to its {named} weighed as much as all its taxa."
+
+
+def _weights(data: LinkedNodes) -> str:
+    least, most = data.links.weight.min(), data.links.weight.max()
+    if least == most:
+        return "All links had the same weight."
+    return f"Links had weights from {least:.3g} to {most:.3g}."
+
+
+def _laziness(model: Model) -> str:
+    return "could stay at a node (lazy)" if model.lazy else "had to leave its node (non-lazy)"
+
+
+def _flow(model: Model) -> Iterator[tuple[str, str]]:
+    if model.teleportation:
+        yield (
+            "teleportation",
+            (f"The walker restarted with probability {model.teleportation:g}, without coding it."),
+        )
+    elif model.teleportation is not None:
+        yield "teleportation", "Flow was the stationary distribution, without teleportation."
+    time = f"The Markov time was {model.markov_time:g}"
+    time += ", and longer where links were few" if model.variable_markov_time else ""
+    yield (
+        "Markov time",
+        time + ("." if model.markov_time == 1 else " (Kheirkhahzadeh et al. 2016)."),
+    )
+    if model.prior is None:
+        yield "prior", "The links were taken as complete, with no prior."
+        return
+    reach = "all nodes" if model.prior == "uniform" else "the sites and taxa of each layer"
+    yield (
+        "prior",
+        (
+            "To allow for incomplete sampling we added a prior of strength "
+            f"{model.prior_strength:.3g} between {reach} (after Smiljanić et al. 2021)."
+        ),
+    )

@@ -1,0 +1,238 @@
+"""The flow of a random walk: how often it visits each node and takes each link."""
+
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from scipy import sparse
+
+from coenos.arrays import Array, Floats, Ints
+from coenos.errors import ConvergenceWarning
+from coenos.parallel import single_threaded_blas
+from coenos.regions.graph import Graph, plogp
+
+_TOLERANCE = 1e-13
+_MOST_STEPS = 5000
+
+
+@dataclass(frozen=True, eq=False)
+class Weights:
+    """The square matrix ``links + out @ into.T``, whose second part is never multiplied out.
+
+    A column of ``out`` and ``into`` is a factor: a hyperedge, or a prior over one layer.
+    ``links`` may be negative where it takes back a part of a factor.
+    """
+
+    links: sparse.csr_array
+    out: sparse.csr_array
+    into: sparse.csr_array
+
+    @classmethod
+    def of_links(cls, links: sparse.csr_array) -> Self:
+        none = sparse.csr_array((links.shape[0], 0))
+        return cls(links, none, none)
+
+    @classmethod
+    def of_factors(cls, out: sparse.csr_array, into: sparse.csr_array) -> Self:
+        return cls(sparse.csr_array((out.shape[0],) * 2), out.tocsr(), into.tocsr())
+
+    @property
+    def n_factors(self) -> int:
+        return int(self.out.shape[1])
+
+    def row_sums(self) -> Floats:
+        return np.asarray(self.links.sum(axis=1) + self.out @ self.into.sum(axis=0))
+
+    def column_sums(self) -> Floats:
+        return np.asarray(self.links.sum(axis=0) + self.into @ self.out.sum(axis=0))
+
+    def diagonal(self) -> Floats:
+        return np.asarray(self.links.diagonal() + self.out.multiply(self.into).sum(axis=1))
+
+    def without_diagonal(self) -> Self:
+        return replace(self, links=self.links - diagonal(self.diagonal()))
+
+    def mixed(self, mix: sparse.csr_array) -> Self:
+        """``mix @ self``."""
+        return replace(self, links=mix @ self.links, out=mix @ self.out)
+
+    def scaled(self, rows: Floats | float) -> Self:
+        """Each row times its number."""
+        return replace(self, links=scale_rows(self.links, rows), out=scale_rows(self.out, rows))
+
+    def expanded(self) -> sparse.csr_array:
+        """The whole matrix, less what rounding leaves of links that cancel."""
+        if not self.n_factors:
+            return self.links
+        whole = (self.out @ self.into.T + self.links).tocsr()
+        return whole.multiply(whole > 1e-12 * abs(self.links)).tocsr()
+
+    def n_expanded(self) -> int:
+        """An upper bound on the number of links in `expanded`."""
+        ends = [
+            np.bincount(part.indices, minlength=self.n_factors) for part in (self.out, self.into)
+        ]
+        return int(self.links.nnz + ends[0] @ ends[1])
+
+
+@dataclass(frozen=True, eq=False)
+class Flow:
+    """Visit rates, which add up to 1, and the flow on links, for each codeword sent."""
+
+    nodes: Floats
+    links: Weights
+    physical: Ints
+    symmetric: bool
+
+    def between(self, modules: Ints) -> sparse.csr_array:
+        """The flow from each module to each, given every node's module, counted from 0."""
+        member = indicator(modules)
+        parts = member.T @ self.links.links @ member, member.T @ self.links.out
+        return Weights(*parts, member.T @ self.links.into).expanded().tocsr()
+
+    @cached_property
+    def graph(self) -> Graph:
+        """The flow as the search reads it."""
+        links, loops = self.links.links, self.links.diagonal()
+        both = links * 2 if self.symmetric else links + links.T
+        if both.diagonal().any():
+            both = both - diagonal(both.diagonal())
+        exit = np.maximum(self.links.row_sums() - loops, 0)
+        enter = exit if self.symmetric else np.maximum(self.links.column_sums() - loops, 0)
+        nodes = np.stack([exit, enter, self.nodes, plogp(self.nodes)], axis=1)
+        start, neighbour = both.indptr.astype(np.int64), both.indices.astype(np.uint32)
+        return Graph(start, neighbour, both.data, nodes, *self._tags())
+
+    def _tags(self) -> tuple[Array, Array, Floats, int, int]:
+        size, visited = len(self.nodes), self.nodes > 0
+        n_states = np.bincount(self.physical, visited)
+        shared = np.flatnonzero(visited & (n_states[self.physical] > 1))
+        distinct, key = np.unique(self.physical[shared], return_inverse=True)
+        physical = sparse.csr_array((self.nodes[shared], (shared, key)), (size, len(distinct)))
+        tags = sparse.hstack([physical, self.links.out + 1j * self.links.into], format="csr")
+        values = tags.data.astype(np.complex128).view(np.float64).reshape(-1, 2)
+        start, keys = tags.indptr.astype(np.int64), tags.indices.astype(np.uint32)
+        return start, keys, values, len(distinct), int(tags.shape[1])
+
+
+def diagonal(values: Floats) -> sparse.csr_array:
+    return sparse.diags_array(values, format="csr")
+
+
+def indicator(labels: Ints) -> sparse.csr_array:
+    """A row for each label given, with 1 in that label's column."""
+    return sparse.csr_array((np.ones(len(labels)), labels, np.arange(len(labels) + 1)))
+
+
+def scale_rows(matrix: sparse.csr_array, rows: Floats | float) -> sparse.csr_array:
+    factor = np.repeat(rows, np.diff(matrix.indptr)) if np.ndim(rows) else rows
+    return sparse.csr_array((matrix.data * factor, matrix.indices, matrix.indptr), matrix.shape)
+
+
+def sums(labels: Ints, values: Floats, size: int = 0) -> Array:
+    """The sum of ``values`` for each label."""
+    return np.bincount(labels, values, size)
+
+
+def reciprocal(values: Array) -> Array:
+    """``1 / values``, and 0 where they are 0."""
+    inverse: Array = np.divide(1.0, values, out=np.zeros(len(values)), where=values > 0)
+    return inverse
+
+
+def undirected_flow(weights: Weights, physical: Ints) -> Flow:
+    """Flow in proportion to symmetric weights."""
+    strength = weights.row_sums()
+    return Flow(strength / strength.sum(), weights.scaled(1 / strength.sum()), physical, True)
+
+
+def directed_flow(
+    weights: Weights,
+    physical: Ints,
+    teleportation: float,
+    *,
+    mix: sparse.csr_array | None = None,
+    first_side: Array | None = None,
+) -> Flow:
+    """The stationary flow on ``mix @ weights``. Restarts land on links and are not coded.
+
+    On a bipartite network the walker restarts only from the ``first_side``, every second step.
+    """
+    mix = diagonal(np.ones(len(physical))) if mix is None else mix
+    strength = mix @ weights.row_sums()
+    mix = scale_rows(mix, reciprocal(strength))
+    back, links, out = mix.T.tocsr(), weights.links.T.tocsr(), weights.out.T.tocsr()
+
+    def step(visits: Floats) -> Floats:
+        leaving = back @ visits
+        arriving: Floats = links @ leaving
+        return arriving + weights.into @ (out @ leaving) if weights.n_factors else arriving
+
+    if first_side is None:
+        visits = _stationary(step, strength, teleportation)
+    else:
+        visits = _stationary(lambda y: step(step(y)), strength * first_side, teleportation)
+        visits += step(visits)
+    nodes = np.maximum(step(visits), 0)
+    return Flow(
+        nodes / nodes.sum(), weights.mixed(scale_rows(mix, visits / nodes.sum())), physical, False
+    )
+
+
+def _stationary(step: Callable[[Floats], Floats], restart: Floats, teleportation: float) -> Floats:
+    """Solve y = (1 - t) step(y) + restart * (what was teleported or met a dead end)."""
+    restart = restart / restart.sum()
+
+    def change(visits: Floats) -> Floats:
+        moved = (1 - teleportation) * step(visits)
+        return np.asarray(moved + restart * (visits.sum() - moved.sum()) - visits)
+
+    with single_threaded_blas():
+        visits: Floats = np.maximum(_bicgstab(change, restart), 0)
+    visits /= visits.sum()
+    for _ in range(_MOST_STEPS):
+        if np.abs(residual := change(visits)).sum() < 10 * _TOLERANCE:
+            return visits
+        visits += 0.8 * residual  # less than a whole step, or a periodic walk would never settle
+    warnings.warn(
+        f"The flow still changes by {np.abs(residual).sum():.1g} a step after {_MOST_STEPS:,} "
+        f"steps. Raise teleportation (now {teleportation:g}).",
+        ConvergenceWarning,
+        stacklevel=2,
+    )
+    return visits
+
+
+def _bicgstab(change: Callable[[Floats], Floats], start: Floats) -> Floats:
+    """A root of the linear map ``change`` that keeps ``start``'s sum in each component."""
+    from scipy.sparse.linalg import LinearOperator, bicgstab
+
+    operator = LinearOperator((len(start),) * 2, change, dtype=np.float64)
+    limit = _TOLERANCE / np.sqrt(len(start))
+    residual = change(start)
+    # SciPy tests for breakdown on an absolute scale, so work in units of the tolerance.
+    with np.errstate(all="ignore"):
+        shift, _ = bicgstab(operator, -residual / limit, rtol=0, atol=1, maxiter=_MOST_STEPS // 5)
+        found: Floats = start + shift * limit
+        better = np.abs(change(found)).sum() < np.abs(residual).sum()
+    return found if better else start
+
+
+def coding_only(flow: Flow, coded: Array) -> Flow:
+    """The flow when only visits to the ``coded`` nodes get a codeword."""
+    share = float(flow.nodes[coded].sum())
+    return replace(flow, nodes=flow.nodes * coded / share, links=flow.links.scaled(1 / share))
+
+
+def with_variable_time(flow: Flow, n_links: int) -> Flow:
+    """Speed the walker up at nodes of low flow, by max(s) / s where s = log2(effective degree)."""
+    scale = np.log2(np.maximum(flow.nodes * n_links, 2))
+    time = scale.max() / scale
+    if not flow.symmetric or flow.links.n_factors:
+        return replace(flow, links=flow.links.scaled(time), symmetric=False)
+    links = flow.links.links.copy()
+    links.data *= np.minimum(np.repeat(time, np.diff(links.indptr)), time[links.indices])
+    return replace(flow, links=Weights.of_links(links))

@@ -1,0 +1,156 @@
+"""Trees of modules: their cost, and taking them apart and together level by level."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from coenos.arrays import Array, Floats
+from coenos.regions.graph import (
+    ENTER,
+    ENTROPY,
+    EXIT,
+    RATE,
+    Graph,
+    Tree,
+    as_modules,
+    contract,
+    plogp,
+)
+
+
+class Level(NamedTuple):
+    """A tree's lowest modules as the nodes of a graph, with the rest of the tree above them."""
+
+    label: Array  # the lowest module of each node
+    modules: Floats  # their rows in the whole tree
+    graph: Graph
+    upper: Tree
+
+
+def costs(tree: Tree) -> Floats:
+    """Each module's share of the codelength."""
+    exit, enter, rate, entropy = tree.modules.T
+    shares: Floats = plogp(exit + rate) - plogp(exit) - plogp(enter) - entropy
+    return shares
+
+
+def codelength(tree: Tree) -> float:
+    return float(costs(tree).sum())
+
+
+def flat(graph: Graph) -> Tree:
+    """Every node in the root. This ignores shared physical nodes, so it is only a start."""
+    root = graph.nodes.sum(axis=0, keepdims=True)
+    root[0, EXIT] = root[0, ENTER] = 0
+    return Tree(np.zeros(graph.size, np.uint32), np.zeros(1, np.uint32), root)
+
+
+def insert(tree: Tree, label: Array, modules: Floats) -> Tree:
+    """Put new ``modules`` between the nodes and their homes; ``label`` gives each node's."""
+    size = len(tree.parent)
+    parent = np.empty(len(modules), np.uint32)
+    parent[label] = tree.home
+    rows = np.concatenate([tree.modules, modules])
+    rows[:size, RATE] += np.bincount(parent, modules[:, ENTER] - modules[:, RATE], size)
+    rows[:size, ENTROPY] = 0
+    return Tree(label + np.uint32(size), np.concatenate([tree.parent, parent]), rows)
+
+
+def renumber(label: Array, size: int) -> tuple[Array, Array]:
+    """Number the labels in use from 0. Returns the new labels, and the old one of each."""
+    used = np.zeros(size, bool)
+    used[label] = True
+    old = used.nonzero()[0]
+    new = np.empty(size, np.uint32)
+    new[old] = np.arange(len(old))
+    return new.take(label), old.astype(np.uint32)
+
+
+def peel(graph: Graph, tree: Tree, fixed: int) -> Level:
+    """Take off the lowest modules. A node that lies beside modules counts as one by itself."""
+    size = len(tree.parent)
+    inner = np.zeros(size, bool)
+    inner[tree.parent] = inner[:fixed] = True
+    alone = size + np.arange(graph.size, dtype=np.uint32)
+    label, old = renumber(np.where(inner[tree.home], alone, tree.home), size + graph.size)
+    coarse = contract(graph, label, len(old))
+    above = as_modules(coarse)
+    number = np.cumsum(inner, dtype=np.uint32) - np.uint32(1)
+    home = number[np.concatenate([tree.parent, tree.home])[old]]
+    rows = tree.modules[inner]
+    rows[:, ENTROPY] = np.bincount(home, above.nodes[:, ENTROPY], len(rows))
+    return Level(label, coarse.nodes, above, Tree(home, number[tree.parent[inner]], rows))
+
+
+def graft(level: Level, upper: Tree) -> Tree:
+    """The whole tree again, with ``upper`` above the level's modules."""
+    size = len(upper.parent)
+    rows = np.concatenate([upper.modules, level.modules])
+    rows[:size, ENTROPY] = 0
+    return Tree(level.label + np.uint32(size), np.concatenate([upper.parent, upper.home]), rows)
+
+
+def flatten(graph: Graph, tree: Tree, kept: Array) -> tuple[Tree, Tree]:
+    """The tree with the ``kept`` modules numbered first, and the tree of those alone."""
+    order = np.concatenate([kept.nonzero()[0], (~kept).nonzero()[0]])
+    number = np.empty(len(order), np.uint32)
+    number[order] = np.arange(len(order))
+    tree = Tree(number.take(tree.home), number[tree.parent[order]], tree.modules[order])
+    size = int(kept.sum())
+    home, rows = _nearest_fixed(tree.parent, size).take(tree.home), tree.modules[:size].copy()
+    held = contract(graph, home, size).nodes if graph.n_physical else None
+    for column in (RATE, ENTROPY):
+        own = np.bincount(home, graph.nodes[:, column], size)
+        rows[:, column] = own if held is None else held[:, column]
+    rows[:, RATE] += np.bincount(tree.parent[:size], rows[:, ENTER], size)
+    return tree, Tree(home, tree.parent[:size], rows)
+
+
+def better_of(old: Tree, new: Tree, fixed: int) -> Tree:
+    """Below each of the first ``fixed`` modules, which both trees share, the cheaper branch.
+
+    The modules of the other branch are left in the tree, empty.
+    """
+    above_old, above_new = (_nearest_fixed(tree.parent, fixed) for tree in (old, new))
+    change = np.bincount(above_new, costs(new)) - np.bincount(above_old, costs(old))
+    take = change < -1e-11
+    shift = np.arange(len(new.parent), dtype=np.uint32)
+    shift[fixed:] += np.uint32(len(old.parent) - fixed)
+    rows = np.concatenate([old.modules, new.modules[fixed:]])
+    rows[:fixed][take] = new.modules[:fixed][take]
+    rows[fixed:][np.concatenate([take[above_old[fixed:]], ~take[above_new[fixed:]]])] = 0
+    home = np.where(take[above_old].take(old.home), shift.take(new.home), old.home)
+    return Tree(home, np.concatenate([old.parent, shift[new.parent[fixed:]]]), rows)
+
+
+def _nearest_fixed(parent: Array, fixed: int) -> Array:
+    above = parent.copy()
+    above[:fixed] = np.arange(fixed)
+    while above.max() >= fixed:
+        above = above.take(above)
+    return above
+
+
+def depths(parent: Array) -> Array:
+    """Each module's number of steps from the root."""
+    depth, above = np.zeros(len(parent), np.int64), np.arange(len(parent))
+    while above.any():
+        depth += above > 0
+        above = parent[above]
+    return depth
+
+
+def measure(graph: Graph, home: Array, parent: Array) -> Tree:
+    """The tree of the given shape, with its flows worked out afresh."""
+    size, depth = len(parent), depths(parent)
+    graph = contract(graph, home, size)
+    rows = graph.nodes.copy()
+    graph = as_modules(graph)
+    for level in range(depth.max(), 1, -1):
+        label = np.where(depth == level, parent, np.arange(size, dtype=np.uint32))
+        graph = contract(graph, label, size)
+        rows[depth == level - 1, :RATE] = graph.nodes[depth == level - 1, :RATE]
+    rows[:, :RATE] = np.maximum(rows[:, :RATE], 0)  # differences may round below zero
+    rows[0, :RATE] = 0
+    rows[:, RATE] += np.bincount(parent, rows[:, ENTER], size)
+    return Tree(home, parent, rows)

@@ -1,0 +1,98 @@
+"""The choices that turn data into a network, and a network into flow."""
+
+from dataclasses import dataclass
+from typing import Any, Literal, get_args
+
+from coenos.choices import require_one_of
+from coenos.errors import InputError, require_at_least
+
+Representation = Literal["bipartite", "unipartite", "multilayer"]
+Coding = Literal["all", "sites", "taxa"]
+Prior = Literal["structured", "uniform"]
+
+RELAX_RATE = 0.25
+RELAX_LIMIT = 2
+TELEPORTATION = 0.15
+
+
+@dataclass(frozen=True, kw_only=True)
+class Model:
+    """How data become a random walk. What is left as None is chosen to suit the data.
+
+    Parameters
+    ----------
+    representation : {"bipartite", "unipartite", "multilayer"}
+        For a community, multilayer if it has time bins or ``relations``, and else bipartite.
+        For a hypergraph, unipartite.
+    layers : str
+        The site column whose ordered values are the layers. Default: the time bins.
+    relations : sequence of str
+        Site columns, such as lithology, each of which becomes a layer beside that of the taxa.
+    hyperedges : str
+        Make a hypergraph of taxa, with a hyperedge for each value of this site column.
+        "site" makes one for each site, and "time" one for each time bin.
+    presence : bool
+        Give every occurrence the weight 1.
+    code : {"all", "sites", "taxa"}
+        Whose visits the code describes: all nodes by default. The unipartite network of a
+        community holds only the coded nodes, by default the sites.
+    directed : bool
+        Whether links lead only from source to target. Default: as the file says.
+    relax_rate : float
+        How often the walker picks its next link from all layers within reach. Default: 0.25.
+    relax_limit : int
+        How many layers away it may go; -1 means any. Default: 2, or any for ``relations``.
+    teleportation : float
+        How often a walker on directed links restarts. Default: 0.15, or 0 for hypergraphs.
+    markov_time : float
+        Steps for each codeword. Longer times give larger modules.
+    variable_markov_time : bool
+        Lengthen the Markov time where links are few, so that sparse parts do not fall apart.
+    lazy : bool
+        Whether a step through a hyperedge, or a shared site or taxon, may end where it began.
+    similarity : bool
+        In a multilayer hypergraph, prefer hyperedges that resemble the last one.
+    prior : {"structured", "uniform"}
+        Add the links that incomplete sampling may have missed: between sites and taxa of the
+        same layer, or between all nodes alike (Smiljanić et al. 2021).
+    prior_strength : float
+        Scales the prior.
+
+    Examples
+    --------
+    >>> Model(relax_rate=2)
+    Traceback (most recent call last):
+    coenos.errors.InputError: relax_rate is 2; give a probability from 0 to 1.
+    """
+
+    representation: Representation | None = None
+    layers: str | None = None
+    relations: tuple[str, ...] = ()
+    hyperedges: str | None = None
+    presence: bool = False
+    code: Coding | None = None
+    directed: bool | None = None
+    relax_rate: float | None = None
+    relax_limit: int | None = None
+    teleportation: float | None = None
+    markov_time: float = 1.0
+    variable_markov_time: bool = False
+    lazy: bool = True
+    similarity: bool = False
+    prior: Prior | None = None
+    prior_strength: float | None = None
+
+    def __post_init__(self) -> None:
+        named: Any = self.relations
+        object.__setattr__(self, "relations", (named,) if isinstance(named, str) else tuple(named))
+        for name, kind in ("representation", Representation), ("code", Coding), ("prior", Prior):
+            require_one_of((None, *get_args(kind)), **{name: getattr(self, name)})
+        for name in ("relax_rate", "teleportation"):
+            if (value := getattr(self, name)) is not None and not 0 <= value <= 1:
+                raise InputError(f"{name} is {value}; give a probability from 0 to 1.")
+        if not 0 < self.markov_time < float("inf"):
+            raise InputError(f"markov_time is {self.markov_time}; give a number above 0.")
+        require_at_least(-1, relax_limit=self.relax_limit or 0)
+        require_at_least(0, prior_strength=self.prior_strength or 0)
+        if sum(map(bool, (self.layers, self.relations, self.hyperedges))) > 1:
+            raise InputError("Choose one of layers, relations and hyperedges.")

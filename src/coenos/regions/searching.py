@@ -1,0 +1,119 @@
+"""Independent trials of the search, in parallel."""
+
+from contextlib import ExitStack
+from dataclasses import dataclass
+from functools import cache, cached_property
+
+import numpy as np
+from numba.core import event
+
+from coenos import progress
+from coenos.arrays import Floats
+from coenos.errors import require_at_least
+from coenos.parallel import Seed, run_seeded
+from coenos.regions.graph import Graph, Tree
+from coenos.regions.hierarchy import codelength, measure
+from coenos.regions.network import Network
+from coenos.regions.optimiser import Optimiser
+from coenos.regions.partition import Partition
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Trials:
+    """The partitions that the trials found. ``trials[i]`` is that of trial i."""
+
+    network: Network
+    trees: tuple[Tree, ...]
+
+    @cached_property
+    def codelengths(self) -> Floats:
+        return np.array([codelength(tree) for tree in self.trees])
+
+    @cached_property
+    def best(self) -> Partition:
+        return self[int(self.codelengths.argmin())]
+
+    def __getitem__(self, trial: int) -> Partition:
+        return Partition.from_tree(self.network, self.trees[trial])
+
+    def __len__(self) -> int:
+        return len(self.trees)
+
+    def __add__(self, other: "Trials") -> "Trials":
+        return Trials(self.network, self.trees + other.trees)
+
+    def __repr__(self) -> str:
+        return f"Trials({len(self)}, best {self.codelengths.min():.4f} bits)"
+
+
+def search(
+    network: Network,
+    *,
+    trials: int = 10,
+    two_level: bool = False,
+    start: Partition | None = None,
+    refine: bool = True,
+    seed: Seed = 0,
+    n_jobs: int | None = None,
+) -> Trials:
+    """Look for the partition of shortest codelength.
+
+    Parameters
+    ----------
+    two_level : bool
+        Find modules without submodules.
+    start : Partition
+        Begin every trial here, instead of with each node alone. See `score` for making one.
+    refine : bool
+        Afterwards spend more effort on the best trials. Without it, all trials are alike.
+
+    Examples
+    --------
+    >>> from coenos.regions import build_network
+    >>> search(build_network([[1, 1, 0, 0], [1, 1, 0, 0], [0, 0, 1, 1], [0, 0, 1, 1]])).best
+    Partition(2 top modules, depth 1, 2.0000 bits)
+    """
+    require_at_least(1, trials=trials)
+    compile_kernels()
+    graph, first = network.flow.graph, None
+    if start is not None:
+        home = start.labels() if two_level else start.home
+        parent = np.zeros(home.max() + 1) if two_level else start.parent
+        first = measure(graph, home.astype(np.uint32), parent.astype(np.uint32))
+
+    def trial(_: int, rng: np.random.Generator) -> Tree:
+        optimiser = Optimiser(rng)
+        if first is None:
+            return optimiser.trial(graph, two_level)
+        return optimiser.improve(graph, first, two_level)
+
+    trees = run_seeded(
+        trial, range(trials), seed=seed, n_jobs=n_jobs, description="Searching for modules"
+    )
+    return Trials(network, tuple(trees))
+
+
+class _Announcer(event.Listener):  # type: ignore[misc]
+    """Says why the user waits, if Numba has to compile."""
+
+    def __init__(self, steps: ExitStack) -> None:
+        self.steps, self.said = steps, False
+
+    def on_start(self, _: object) -> None:
+        if not self.said:
+            self.said = True
+            why = "Compiling the search for this computer. Only the first run waits for this"
+            self.steps.enter_context(progress.step(why))
+
+    def on_end(self, _: object) -> None:
+        pass
+
+
+@cache
+def compile_kernels() -> None:
+    """Load or compile every kernel now, by searching a network of two nodes."""
+    start, tags = np.arange(3), np.zeros(2, np.uint32)
+    links = start, np.array([1, 0], np.uint32), np.ones(2), np.full((2, 4), 0.5)
+    pair = Graph(*links, start, tags, np.full((2, 2), 0.5), 1, 1)
+    with ExitStack() as steps, event.install_listener("numba:compile", _Announcer(steps)):
+        Optimiser(np.random.default_rng(0)).trial(pair, False)
