@@ -1,0 +1,5 @@
+"""Where will each taxon be, and why: models of taxa's responses to covariates."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,12 @@
+from .curves import ResponseCurves as ResponseCurves
+from .curves import response_curves as response_curves
+from .design import Design as Design
+from .estimator import CommunityModel as CommunityModel
+from .estimator import Prediction as Prediction
+from .hmsc.associations import Associations as Associations
+from .hmsc.levels import Level as Level
+from .hmsc.model import HMSC as HMSC
+from .hmsc.summaries import Posterior as Posterior
+from .skill import Skill as Skill
+from .skill import cross_validate as cross_validate
+from .survey import Survey as Survey

@@ -1,0 +1,208 @@
+"""From a table of covariates or traits to the numeric columns that a model regresses on."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import product
+from math import prod
+
+import numpy as np
+import pandas as pd
+
+from coenos.arrays import Floats
+from coenos.columns import as_labels
+from coenos.distribution.formula import CATEGORY, FUNCTIONS, Term, Variable
+from coenos.errors import InputError, quote_some
+
+INTERCEPT = "(Intercept)"
+MOST_COLUMNS = 150
+
+
+@dataclass(frozen=True)
+class _Part:
+    """One side of a product: a variable's values, or whether it is in one category."""
+
+    variable: Variable
+    category: str | None = None
+    centre: float = 0.0
+
+    def __str__(self) -> str:
+        column, function, power = self.variable.column, self.variable.function, self.variable.power
+        if self.category is not None:
+            return f"{column}[{self.category}]"
+        name = f"{function}({column})" if function else column
+        if self.centre:
+            name = f"({name} {'-' if self.centre > 0 else '+'} {abs(self.centre):.12g})"
+        return name if power == 1 else f"{name}^{power}"
+
+
+def used_columns(terms: Iterable[Term]) -> list[str]:
+    return list(dict.fromkeys(variable.column for term in terms for variable in term))
+
+
+def require_columns(table: pd.DataFrame, names: Sequence[str], purpose: str) -> None:
+    if missing := [name for name in names if name not in table]:
+        raise InputError(
+            f"The covariates lack {quote_some(missing)}, which {purpose} needs. "
+            f"Their columns are {quote_some(table.columns, 20)}."
+        )
+
+
+def numbers(table: pd.DataFrame, variable: Variable) -> Floats:
+    """A column as finite numbers under its function, NaN where it is missing."""
+    column = table[variable.column]
+    given = column if pd.api.types.is_numeric_dtype(column) else column.astype(object)
+    with np.errstate(all="ignore"):
+        values = pd.to_numeric(given, errors="coerce").to_numpy(float, na_value=np.nan)
+        values = FUNCTIONS[variable.function](values) if variable.function else values
+    for row in np.flatnonzero(~np.isfinite(values) & column.notna().to_numpy())[:1]:
+        complaint = f"has no {variable.function}" if variable.function else "is not a finite number"
+        raise InputError(
+            f'Row "{table.index[row]}", column "{variable.column}": "{column.iloc[row]}" '
+            f"{complaint}. Correct it, or change the formula."
+        )
+    return np.asarray(values)
+
+
+class Design:
+    """An intercept and a formula's terms, with the categories and scaling of the given table.
+
+    Attributes
+    ----------
+    columns : list of str
+        The matrix's columns. A category's first level is the reference, and has none.
+    inputs : list of str
+        The table's columns that they are made from.
+    constant : list of str
+        Columns that were left out because they do not vary.
+    unscaling : ndarray
+        Turns coefficients of the scaled matrix into those of the columns' own units.
+
+    Examples
+    --------
+    >>> from coenos.distribution.formula import parse
+    >>> table = pd.DataFrame({"pH": [4.0, 5.0, 7.5], "soil": ["peat", "clay", "peat"]})
+    >>> Design(table, parse("poly(pH, 2) + soil", list(table), [])).columns
+    ['(Intercept)', 'pH', '(pH - 5.5)^2', 'soil[peat]']
+    """
+
+    def __init__(self, table: pd.DataFrame, terms: Sequence[Term]) -> None:
+        self.categories = {
+            variable.column: _categories(table[variable.column])
+            for term in terms
+            for variable in term
+            if variable.function == CATEGORY or not _is_numeric(table[variable.column])
+        }
+        present = {frozenset(), *map(frozenset, terms)}
+        choices = [[self._parts(table, each, term, present) for each in term] for term in terms]
+        self._limit_size([prod(map(len, choice)) for choice in choices])
+        self._products = [(), *(parts for choice in choices for parts in product(*choice))]
+        self.inputs = used_columns(terms)
+        matrix = self._evaluate(table)
+        varies = np.ptp(matrix, axis=0) > 1e-12 * np.abs(matrix).max(axis=0)
+        self.constant = [name for name, ok in zip(self.columns, varies, strict=True) if not ok][1:]
+        self.constant += [name for name, levels in self.categories.items() if len(levels) < 2]
+        varies[0] = True
+        self._products = [parts for parts, ok in zip(self._products, varies, strict=True) if ok]
+        self.inputs = used_columns(tuple(p.variable for p in parts) for parts in self._products)
+        matrix = matrix[:, varies]
+        binary = np.isin(matrix, (0, 1)).all(axis=0)
+        self._centres, self._spreads = np.zeros(len(binary)), np.ones(len(binary))
+        if not binary.all():
+            self._centres[~binary] = matrix[:, ~binary].mean(axis=0)
+            self._spreads[~binary] = matrix[:, ~binary].std(axis=0, ddof=1)
+        self.unscaling = np.diag(1 / self._spreads)
+        self.unscaling[0] -= self._centres / self._spreads
+
+    @property
+    def columns(self) -> list[str]:
+        return [":".join(map(str, parts)) or INTERCEPT for parts in self._products]
+
+    def groups(self) -> dict[str, list[str]]:
+        """The columns by covariate. Covariates that interact form one group."""
+        merged: list[set[str]] = []
+        sources = [{part.variable.column for part in parts} for parts in self._products]
+        for own in sources[1:]:
+            joined = own.union(*(group for group in merged if group & own))
+            merged = [*(group for group in merged if not group & own), joined]
+        ordered = sorted((sorted(map(self.inputs.index, group)), group) for group in merged)
+        return {
+            " and ".join(self.inputs[at] for at in positions): [
+                name for name, own in zip(self.columns, sources, strict=True) if own & group
+            ]
+            for positions, group in ordered
+        }
+
+    def scaled(self, table: pd.DataFrame) -> Floats:
+        """The matrix, with all but its 0/1 columns standardised. Unknown values give NaN."""
+        require_columns(table, self.inputs, "the model")
+        return np.asarray((self._evaluate(table) - self._centres) / self._spreads)
+
+    def collinear(self, table: pd.DataFrame) -> list[str]:
+        """The columns that are, or very nearly are, weighted sums of others."""
+        matrix = self.scaled(table)[:, 1:]
+        if matrix.shape[1] < 2:
+            return []
+        values, vectors = np.linalg.eigh(np.corrcoef(matrix, rowvar=False))
+        involved = (vectors[:, values < 1e-4] ** 2).sum(axis=1) > 1e-3
+        return [name for name, chosen in zip(self.columns[1:], involved, strict=True) if chosen]
+
+    def _parts(
+        self, table: pd.DataFrame, variable: Variable, term: Term, present: set[frozenset[Variable]]
+    ) -> list[_Part]:
+        if variable.column in self.categories and variable.function not in FUNCTIONS:
+            if variable.power > 1:
+                raise InputError(f'"{variable.column}" holds categories, which have no powers.')
+            # The reference level needs no column where the term without this variable covers it.
+            first = int(frozenset(term) - {variable} in present)
+            return [_Part(variable, level) for level in self.categories[variable.column][first:]]
+        values = numbers(table, variable)
+        if not variable.centred or not (spread := values.std()):
+            return [_Part(variable)]
+        return [_Part(variable, centre=round(values.mean(), 1 - int(np.floor(np.log10(spread)))))]
+
+    def _limit_size(self, sizes: list[int]) -> None:
+        if sum(sizes) >= MOST_COLUMNS:
+            wide = [f"{name} ({len(levels):,})" for name, levels in self.categories.items()]
+            raise InputError(
+                f"The formula makes {sum(sizes) + 1:,} columns, and the limit is {MOST_COLUMNS}. "
+                + (f"The categories are: {quote_some(wide)}. " if wide else "")
+                + "Choose fewer with a formula, or make a grouping a random level."
+            )
+
+    def _evaluate(self, table: pd.DataFrame) -> Floats:
+        codes = {name: self._codes(table, name) for name in self.inputs if name in self.categories}
+        matrix = np.ones((len(table), len(self._products)))
+        for position, parts in enumerate(self._products):
+            for part in parts:
+                if part.category is None:
+                    values = (numbers(table, part.variable) - part.centre) ** part.variable.power
+                else:
+                    own, levels = codes[part.variable.column], self.categories[part.variable.column]
+                    values = np.where(own < 0, np.nan, own == levels.index(part.category))
+                matrix[:, position] *= values
+        return matrix
+
+    def _codes(self, table: pd.DataFrame, name: str) -> Floats:
+        labels, known = text_labels(table[name]), self.categories[name]
+        codes = pd.Index(known).get_indexer(labels)
+        if len(unseen := labels[(codes < 0) & labels.notna()].unique()):
+            raise InputError(
+                f'Column "{name}" has {quote_some(unseen)}, which the model never saw. '
+                f"It knows {quote_some(known, 12)}. Relabel those sites, or leave them out."
+            )
+        return np.asarray(codes)
+
+
+def text_labels(column: pd.Series) -> pd.Series:
+    """A column of categories as text, so that 2, 2.0 and "2" are one label."""
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        return as_labels(pd.Series(np.asarray(column), column.index))
+    return as_labels(column)
+
+
+def _is_numeric(column: pd.Series) -> bool:
+    return bool(pd.api.types.is_numeric_dtype(column))
+
+
+def _categories(column: pd.Series) -> list[str]:
+    return list(text_labels(column.astype("category").cat.categories.to_series()))

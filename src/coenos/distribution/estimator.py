@@ -1,0 +1,194 @@
+"""The interface that every distribution model offers."""
+
+import warnings
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, clone
+from sklearn.utils.validation import check_is_fitted
+
+from coenos.arrays import Array, Floats
+from coenos.distribution.survey import Survey, as_covariates, as_responses
+from coenos.errors import DataWarning, InputError, quote_some
+from coenos.io.storage import Storable
+from coenos.labels import match_labels
+from coenos.parallel import Seed
+from coenos.tree import Tree
+
+INTERVAL = (0.025, 0.975)
+
+
+@dataclass(frozen=True, eq=False)
+class Prediction:
+    """What a model expects at some sites. Sites that lack a covariate get NaN.
+
+    Attributes
+    ----------
+    probabilities : pandas.DataFrame
+        Sites by taxa: the chance of a presence, or of a value above zero.
+    expected : pandas.DataFrame
+        The mean response: a probability, a count or a measurement.
+    richness : pandas.DataFrame
+        The expected number of taxa at each site, with the bounds of its 95% interval.
+    """
+
+    probabilities: pd.DataFrame
+    expected: pd.DataFrame
+    richness: pd.DataFrame
+
+    @classmethod
+    def from_arrays(
+        cls, sites: pd.Index, taxa: pd.Index, chances: Floats, means: Floats, richness: Floats
+    ) -> Self:
+        """``richness`` has a row for each plausible version of the model."""
+        bounds = np.quantile(richness, INTERVAL, axis=0)
+        totals = {"richness": chances.sum(axis=1), "lower": bounds[0], "upper": bounds[1]}
+        tables = (pd.DataFrame(values, sites, taxa, copy=False) for values in (chances, means))
+        return cls(next(tables), next(tables), pd.DataFrame(totals, sites))
+
+
+class CommunityModel(BaseEstimator, Storable):  # type: ignore[misc]
+    """A model of all taxa's responses to covariates.
+
+    A subclass fits a `Survey` in ``_fit`` and predicts in ``_predict``. Cross-validation,
+    response curves and the commands need nothing else of it.
+
+    Attributes
+    ----------
+    survey_ : Survey
+        The data as they were fitted.
+    inputs_ : list of str
+        The covariates that a prediction needs.
+    binary_ : ndarray of bool
+        The taxa that are modelled as present or absent.
+    """
+
+    name: ClassVar[str]  # as in --model
+    seed: Seed
+    n_jobs: int | None
+    survey_: Survey
+    inputs_: list[str]
+    binary_: Array
+
+    def fit(
+        self, X: Any, y: Any = None, *, traits: pd.DataFrame | None = None, tree: Tree | None = None
+    ) -> Self:
+        """Fit to covariates ``X`` and a community ``y``, or to a `Survey` given as ``X``.
+
+        Parameters
+        ----------
+        X : pandas.DataFrame or array
+            A row a site. Text columns are categories.
+        y : Community, pandas.DataFrame, array or SciPy sparse matrix
+            Sites by taxa, NaN where a taxon was not looked for. Tables are joined by label.
+        traits : pandas.DataFrame, optional
+            A row a taxon.
+        tree : Tree, optional
+            It needs a tip for every taxon, and may have others.
+        """
+        survey = X if isinstance(X, Survey) else Survey.join(X, y, traits=traits, tree=tree)
+        self._fit(survey, warn=True)
+        return self
+
+    def fit_fold(self, survey: Survey, seed: Seed) -> Self:
+        """A quiet copy fitted from scratch to part of the data, good enough to be scored."""
+        model: Self = clone(self).set_params(**self._fold_settings(), seed=seed, n_jobs=1)
+        model._fit(survey, warn=False)
+        return model
+
+    def predict(self, X: Any, *, given: Any = None) -> pd.DataFrame:
+        """Each taxon's mean response at each site: its probability, for presences.
+
+        Parameters
+        ----------
+        given : pandas.DataFrame or Community, optional
+            What is known of some taxa at these sites, NaN where nothing is. The others are
+            predicted given it.
+        """
+        return pd.concat([part.expected for part in self.predict_chunks(X, given=given)])
+
+    def predict_proba(self, X: Any, *, given: Any = None) -> pd.DataFrame:
+        """The chance of each taxon's presence at each site. See `predict`."""
+        return pd.concat([part.probabilities for part in self.predict_chunks(X, given=given)])
+
+    def predict_richness(self, X: Any, *, given: Any = None) -> pd.DataFrame:
+        """The expected number of taxa at each site, with its 95% interval. See `predict`."""
+        return pd.concat([part.richness for part in self.predict_chunks(X, given=given)])
+
+    def predict_chunks(self, X: Any, *, given: Any = None) -> Iterator[Prediction]:
+        """Predictions for a run of sites at a time, so that memory does not grow with them."""
+        check_is_fitted(self)
+        table = as_covariates(X).rename_axis("site")
+        if not len(table):
+            raise InputError("The covariates have no rows. Give a row for each site to predict.")
+        known = None if given is None else self._known(given, table.index)
+        chunks = self._predict(table, known)
+        if (lacking := table[self.inputs_].isna()).any(axis=None):
+            sites = table.index[lacking.any(axis="columns")]
+            warn_of(
+                f"{len(sites):,} sites lack a value for {quote_some(lacking.columns[lacking.any()])}"
+                f", and have no prediction: {quote_some(sites)}."
+            )
+        return chunks
+
+    def sample_predictions(self, covariates: pd.DataFrame) -> tuple[Floats, Floats]:
+        """Mean responses (version, site, taxon) and richness (version, site) at a few new sites.
+
+        The versions are plausible fits, such as posterior draws. A model without any gives one.
+        """
+        parts = list(self._predict(covariates, None))
+        expected = np.concatenate([part.expected for part in parts])
+        return expected[None], np.concatenate([part.richness["richness"] for part in parts])[None]
+
+    def fold_groups(self) -> pd.Series | None:
+        """Labels of sites that cross-validation should keep together, if the model knows any."""
+        return None
+
+    def _fit(self, survey: Survey, *, warn: bool) -> None:
+        raise NotImplementedError
+
+    def _predict(self, table: pd.DataFrame, given: pd.DataFrame | None) -> Iterator[Prediction]:
+        """Check the table at once, and return its chunks. ``given`` has the same rows."""
+        raise NotImplementedError
+
+    def _fold_settings(self) -> dict[str, Any]:
+        return {}
+
+    def _known(self, given: Any, sites: pd.Index) -> pd.DataFrame:
+        """The given responses, with these sites as rows and the model's names for the taxa."""
+        known, taxa = as_responses(given), self.survey_.taxa
+        columns, rows = match_labels(known.columns, taxa), match_labels(known.index, sites)
+        if (columns < 0).any():
+            raise InputError(
+                f"The model does not know the given taxa {quote_some(known.columns[columns < 0])}. "
+                f"Leave them out, or spell them as in the fit: {quote_some(taxa, 3)}."
+            )
+        if (rows < 0).any():
+            raise InputError(
+                f"Taxa are given at {quote_some(known.index[rows < 0])}, which have no covariates. "
+                "Label the sites alike in both tables."
+            )
+        values = np.full((len(sites), len(columns)), np.nan)
+        values[rows] = known
+        return pd.DataFrame(values, sites, taxa[columns], copy=False)
+
+
+def warn_of(message: str) -> None:
+    warnings.warn(message, DataWarning, stacklevel=4)
+
+
+def warn_of_idle_taxa(responses: pd.DataFrame, binary: Sequence[bool] | Array) -> None:
+    """Name the taxa whose records cannot tell where they live."""
+    seen, present = responses.count(), responses.fillna(0).ne(0).sum()
+    for idle, state in (
+        (present == 0, "never"),
+        ((present == seen) & (seen > 0) & binary, "always"),
+    ):
+        if idle.any():
+            warn_of(
+                f"These taxa are {state} present: {quote_some(responses.columns[idle])}. "
+                "They stay in the model, but their responses are borrowed from the other taxa."
+            )

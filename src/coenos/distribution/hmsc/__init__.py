@@ -1,0 +1,1 @@
+"""Hierarchical modelling of species communities: a Bayesian joint distribution model."""

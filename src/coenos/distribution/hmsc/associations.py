@@ -1,0 +1,108 @@
+"""Which taxa occur together more or less often than their covariates explain."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from coenos.arrays import Floats
+from coenos.distribution.hmsc.posterior import unit_loadings
+from coenos.validation.mcmc import rhat_from_moments
+
+SUPPORT = 0.95
+_CHAIN_SUPPORT = 0.85  # what each chain must find on its own
+AGREEMENT = 1.1  # the R-hat from which chains are said to disagree
+_NEGLIGIBLE = 0.01  # a difference between correlations
+_MOST_VALUES = 1_500_000_000
+_BLOCK = 1 << 19
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Associations:
+    """Residual correlations between taxa on one random level. Each table is taxa by taxa.
+
+    Attributes
+    ----------
+    correlation : pandas.DataFrame
+        The posterior mean correlation of the level's effects on the two taxa.
+    support : pandas.DataFrame
+        The share of draws in which it is positive.
+    rhat : pandas.DataFrame
+        Split R-hat.
+    supported : pandas.DataFrame
+        Whether 95% of all draws have one sign, and the chains agree: each has 85% of its own
+        draws on that side, and R-hat is below 1.1.
+    """
+
+    level: str
+    correlation: pd.DataFrame
+    support: pd.DataFrame
+    rhat: pd.DataFrame
+    supported: pd.DataFrame
+
+    @classmethod
+    def from_loadings(cls, level: str, loadings: Floats, taxa: pd.Index) -> Self:
+        """Summarise draws shaped (chain, draw, factor, taxon)."""
+        n_chains, n_draws, _, n_taxa = loadings.shape
+        stride = min(-(-n_chains * n_draws * n_taxa**2 // _MOST_VALUES), max(n_draws // 50, 1))
+        loadings = loadings[:, ::stride]
+        half = max(loadings.shape[1] // 2, 1)
+        halves = [part for chain in loadings for part in (chain[:half], chain[-half:])]
+        means, squares, positive = np.stack([_moments(part) for part in halves], axis=1)
+        variances = np.maximum(squares - means**2, 0) * half / max(half - 1, 1) + _NEGLIGIBLE**2
+        rhat = rhat_from_moments(means, variances, half) if half > 1 else means[0] * np.nan
+        support = positive.mean(axis=0)
+        by_chain = positive.reshape(n_chains, 2, n_taxa, n_taxa).mean(axis=1)
+        unanimous = np.where(support > 0.5, by_chain, 1 - by_chain).min(axis=0) >= _CHAIN_SUPPORT
+        supported = is_decided(support) & unanimous & (rhat < AGREEMENT)
+        np.fill_diagonal(supported, False)
+        tables = (np.clip(means.mean(axis=0), -1, 1), support, rhat, supported)
+        return cls(level, *(pd.DataFrame(table, taxa, taxa) for table in tables))
+
+    def pairs(self) -> pd.DataFrame:
+        """A row for each pair: supported ones first, then from the strongest down."""
+        taxa = self.correlation.index
+        first, second = np.triu_indices(len(taxa), 1)
+        names = ("correlation", "support", "rhat", "supported")
+        values = {name: getattr(self, name).to_numpy()[first, second] for name in names}
+        table = pd.DataFrame({"taxon": taxa[first], "other": taxa[second], "level": self.level})
+        order = np.lexsort((-np.abs(values["correlation"]), ~values["supported"]))
+        return table.assign(**values).iloc[order].reset_index(drop=True)
+
+    def counts(self) -> dict[str, int]:
+        """The pairs that are supported as positive or negative, and those that chains dispute."""
+        sure, support = self.supported.to_numpy(), self.support.to_numpy()
+        kinds = {
+            "pairs": np.ones(sure.shape, bool),
+            "positive": sure & (support > 0.5),
+            "negative": sure & (support < 0.5),
+            "disputed": (self.rhat.to_numpy() >= AGREEMENT) | (is_decided(support) & ~sure),
+        }
+        return {name: int(np.triu(chosen, 1).sum()) for name, chosen in kinds.items()}
+
+    def __repr__(self) -> str:
+        counts = self.counts()
+        return (
+            f'Associations on the level "{self.level}": {counts["positive"]:,} positive and '
+            f"{counts['negative']:,} negative among {counts['pairs']:,} pairs"
+            + (f"; the chains disagree on {counts['disputed']:,}." if counts["disputed"] else ".")
+        )
+
+
+def is_decided(support: Floats) -> Floats:
+    return np.asarray(np.maximum(support, 1 - support) >= SUPPORT - 1e-6)
+
+
+def _moments(loadings: Floats) -> Floats:
+    """The mean of each pair's correlation, of its square, and of its being positive."""
+    n_draws, _, n_taxa = loadings.shape
+    units, totals = unit_loadings(loadings), np.zeros((3, n_taxa, n_taxa), loadings.dtype)
+    width = max(_BLOCK // (n_draws * n_taxa), 1)
+    for start in range(0, n_taxa, width):
+        rows = slice(start, start + width)
+        block = units[:, :, rows].transpose(0, 2, 1) @ units[:, :, start:]
+        totals[0, rows, start:] = block.sum(axis=0)
+        totals[1, rows, start:] = np.einsum("dab,dab->ab", block, block)
+        totals[2, rows, start:] = (block > 0).sum(axis=0, dtype=np.int32)
+    return np.asarray((np.triu(totals) + np.triu(totals, 1).transpose(0, 2, 1)) / n_draws)

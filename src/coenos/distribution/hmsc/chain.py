@@ -1,0 +1,167 @@
+"""One Markov chain over the whole model."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from coenos.arrays import Array, Floats
+from coenos.distribution.hmsc.coefficients import SIGNALS, Coefficients, Phylogeny
+from coenos.distribution.hmsc.factors import Factors, Layout
+from coenos.distribution.hmsc.hamiltonian import FIRST_STEP, Surface, group_rows, padded
+from coenos.distribution.hmsc.likelihood import NORMAL, Likelihood, Responses
+from coenos.io.storage import State
+
+TAXON_LEAPS, UNIT_LEAPS = 3, 2
+_SAVED = {
+    Coefficients: ("values", "effects", "precision"),
+    Likelihood: ("variance", "steps", "curvature", "shift"),
+    Factors: ("scores", "loadings", "loading_precisions", "precisions", "ranges", "steps"),
+}
+
+
+@dataclass(frozen=True)
+class Problem:
+    """The data and the priors, as arrays. Both designs are scaled and start with ones."""
+
+    responses: Responses
+    design: Floats  # site, column
+    offset: Floats | None
+    traits: Floats  # taxon, column
+    phylogeny: Phylogeny | None
+    levels: tuple[Layout, ...]
+    shrinkage: float
+
+
+class Chain:
+    """The parameters, and the sweep that updates them."""
+
+    def __init__(self, problem: Problem, rng: np.random.Generator) -> None:
+        responses = problem.responses
+        self.problem, self.rng, self.iteration = problem, rng, 0
+        start = np.zeros((responses.n_taxa, problem.design.shape[1]))
+        start[:, 0], variance = responses.null_model()
+        if problem.offset is not None:
+            start[:, 0] -= problem.offset.mean()
+        self.scales = np.where(responses.families == NORMAL, np.sqrt(variance), 1)
+        self.likelihood = Likelihood(responses, variance)
+        self.coefficients = Coefficients(
+            problem.traits, problem.phylogeny, start, max(self.scales.max(), 1)
+        )
+        self.levels = [Factors(level, len(start), problem.shrinkage) for level in problem.levels]
+        self.steps = np.full(len(start), FIRST_STEP)
+        self._taxa = group_rows(np.arange(len(start)))
+
+    def sweep(self, rate: float = 0.0) -> None:
+        """Update everything once. Warm-up gives the ``rate`` at which tuning follows the chain."""
+        rng = self.rng
+        self._move_taxa(self._taxon_surface().sample(*self._taxon_terms(), TAXON_LEAPS, rate, rng))
+        for level in self.levels:
+            n_coarse = len(level.layout.blocks) - 1
+            for partition in [0, 1 + self.iteration % n_coarse] if n_coarse else [0]:
+                surface, prior = self._unit_surface(level, partition), level.prior(partition)
+                steps = level.steps[partition, : len(prior.diagonal)]
+                moves = surface.sample(prior, steps, UNIT_LEAPS, rate, rng)
+                level.scores += moves[level.layout.clusters[partition]] if partition else moves
+        if rate or self.problem.responses.has_latent:
+            self.likelihood.update(self.linear(), rate, rng)
+        for level in self.levels:
+            level.update(self.coefficients, rng)
+        self.coefficients.update(rng)
+        self.iteration += 1
+
+    def climb(self, n_steps: int, level: Factors | None = None) -> None:
+        """Move the taxa's parameters towards their mode, in turn with one level's scores."""
+        lengths = np.ones(len(self.steps))
+        unit_lengths = np.ones(0 if level is None else len(level.scores))
+        for _ in range(n_steps):
+            self.likelihood.settle(self.linear())
+            self._move_taxa(self._taxon_surface().climb(self._taxon_terms()[0], lengths))
+            if level is not None:
+                level.scores += self._unit_surface(level, 0).climb(level.prior(0), unit_lengths)
+        self.likelihood.settle(self.linear())
+
+    def rest(self) -> None:
+        """Free the working arrays while another chain runs."""
+        self.likelihood.rest()
+
+    def linear(self) -> Floats:
+        """The linear predictor, taxa by padded sites."""
+        by_taxon, by_site = self._terms()
+        return by_taxon.T @ padded(by_site)
+
+    def draw(self) -> dict[str, Array]:
+        """The parameters that are kept from every iteration."""
+        coefficients = self.coefficients
+        values = {
+            "beta": coefficients.values.T,
+            "gamma": coefficients.effects.T,
+            "precision": coefficients.precision,
+            "rho": SIGNALS[coefficients.signal],
+            "variance": self.likelihood.variance,
+        }
+        for number, level in enumerate(self.levels):
+            values[f"loadings{number}"], values[f"ranges{number}"] = level.loadings.T, level.ranges
+        return values
+
+    def to_state(self) -> State:
+        values = {
+            "rng": self.rng.bit_generator.state,
+            "iteration": self.iteration,
+            "signal": self.coefficients.signal,
+        }
+        arrays = {key: getattr(part, name) for key, part, name in self._saved()}
+        return State(values, arrays)
+
+    def restore(self, state: State) -> None:
+        self.rng.bit_generator.state = state.values["rng"]
+        self.iteration, self.coefficients.signal = state.values["iteration"], state.values["signal"]
+        for key, part, name in self._saved():
+            setattr(part, name, state.arrays[key].copy())
+
+    def _saved(self) -> list[tuple[str, Any, str]]:
+        parts = (self.coefficients, self.likelihood, *self.levels)
+        return [("steps", self, "steps")] + [
+            (f"{number}.{name}", part, name)
+            for number, part in enumerate(parts)
+            for name in _SAVED[type(part)]
+        ]
+
+    def _terms(self) -> tuple[Floats, Floats]:
+        """The two sides of the linear predictor, with a row for each term. An offset is last."""
+        by_taxon = [self.coefficients.values.T, *(level.loadings.T for level in self.levels)]
+        by_site = [self.problem.design.T]
+        by_site += [level.scores.T.take(level.layout.units, axis=1) for level in self.levels]
+        if self.problem.offset is not None:
+            by_taxon.append(np.ones((1, len(self.steps))))
+            by_site.append(self.problem.offset[None])
+        return _stacked(by_taxon), _stacked(by_site)
+
+    def _taxon_surface(self) -> Surface:
+        by_taxon, by_site = self._terms()
+        design = by_site if self.problem.offset is None else by_site[:-1]
+        cells, weights = self.likelihood.cells(by_site=False), self.likelihood.weights()
+        return Surface(cells, by_taxon.T @ padded(by_site), design, weights, self._taxa)
+
+    def _unit_surface(self, level: Factors, partition: int) -> Surface:
+        by_taxon, by_site = self._terms()
+        cells, weights = self.likelihood.cells(by_site=True), self.likelihood.weights().T
+        design, blocks = _stacked([level.loadings.T]), level.layout.blocks[partition]
+        return Surface(cells, by_site.T @ padded(by_taxon), design, weights, blocks)
+
+    def _taxon_terms(self) -> tuple[Any, Floats]:
+        none = [np.zeros((len(self.steps), 0))]
+        loadings = np.concatenate(none + [level.loadings for level in self.levels], axis=1)
+        precisions = np.concatenate(none + [part.loading_precisions for part in self.levels], 1)
+        return self.coefficients.prior(loadings, precisions), self.steps
+
+    def _move_taxa(self, moves: Floats) -> None:
+        start = 0
+        for values in (self.coefficients.values, *(level.loadings for level in self.levels)):
+            values += moves[:, start : start + values.shape[1]]
+            start += values.shape[1]
+
+
+def _stacked(parts: list[Floats]) -> Floats:
+    rows = np.empty((sum(map(len, parts)), parts[0].shape[1]), np.float32)
+    return np.concatenate(parts, out=rows)

@@ -1,0 +1,139 @@
+"""A random level: its units, and one chain's latent factors on them."""
+
+import numpy as np
+
+from coenos.arrays import Floats, Ints
+from coenos.distribution.hmsc import moves
+from coenos.distribution.hmsc.coefficients import Coefficients, draw_normal, kronecker
+from coenos.distribution.hmsc.hamiltonian import FIRST_STEP, group_rows, independent_prior
+from coenos.distribution.hmsc.kernels import Prior
+from coenos.distribution.hmsc.space import Field
+
+_ATTEMPTS = 4  # at each factor's scale and range, in every iteration
+
+
+class Layout:
+    """Which unit each site is in. ``n_factors=None`` lets the number of factors adapt."""
+
+    def __init__(
+        self, units: Ints, design: Floats, field: Field | None, n_factors: int | None
+    ) -> None:
+        self.units, self.field, self.n_factors = units, field, n_factors
+        self.n_units = int(units.max()) + 1
+        clusters = [part.clusters for part in field.partitions] if field else []
+        self.clusters = clusters or [np.arange(self.n_units)]
+        self.blocks = [group_rows(labels[units]) for labels in self.clusters]
+        # Columns that are constant within units compete with the factors for the same variation.
+        by_unit = design[self.blocks[0].rows[self.blocks[0].starts[:-1]]]
+        self.rivals = np.flatnonzero((by_unit[units] == design).all(axis=0))
+        self.rival_values = by_unit[:, self.rivals]
+
+
+class Factors:
+    """Scores (unit, factor) and loadings (taxon, factor), under a multiplicative gamma prior."""
+
+    def __init__(self, layout: Layout, n_taxa: int, shrinkage: float) -> None:
+        self.layout, self.shrinkage = layout, shrinkage
+        self.scores = np.zeros((layout.n_units, 0))
+        self.loadings = np.zeros((n_taxa, 0))
+        self.loading_precisions = np.zeros((n_taxa, 0))
+        self.precisions = np.zeros(0)
+        self.ranges = np.zeros(0, np.intp)  # positions on the field's grid
+        self.steps = np.full((len(layout.blocks), layout.n_units), FIRST_STEP)
+
+    def __len__(self) -> int:
+        return len(self.precisions)
+
+    def add(self, scores: Floats, precision: float) -> None:
+        """Append factors with these scores and no loadings yet."""
+        blank = np.zeros((len(self.loadings), scores.shape[1]))
+        self.scores = np.hstack([self.scores, scores])
+        self.loadings = np.hstack([self.loadings, blank])
+        self.loading_precisions = np.hstack([self.loading_precisions, blank + precision])
+        self.precisions = np.append(self.precisions, np.full(scores.shape[1], precision))
+        self.ranges = np.append(self.ranges, np.zeros(scores.shape[1], np.intp))
+
+    def keep(self, factors: Ints) -> None:
+        self.scores = self.scores.take(factors, axis=1)
+        self.loadings = self.loadings.take(factors, axis=1)
+        self.loading_precisions = self.loading_precisions.take(factors, axis=1)
+        self.precisions, self.ranges = self.precisions[factors], self.ranges[factors]
+
+    def prior(self, partition: int) -> Prior:
+        """The prior of the scores, as the clusters of one partition see it."""
+        field, identity = self.layout.field, np.eye(len(self))
+        if field is None:
+            return independent_prior(identity, np.ones(self.scores.shape), self.scores)
+        part = field.partitions[partition]
+        diagonal = np.ascontiguousarray(part.diagonal[self.ranges].T)
+        whitened = np.empty(self.scores.shape[::-1])
+        for h, choice in enumerate(self.ranges):
+            whitened[h] = moves.whiten(field.roots, choice, self.scores[:, [h]])[:, 0]
+        return Prior(identity, diagonal, diagonal, part.roots, self.ranges, whitened)
+
+    def update(self, coefficients: Coefficients, rng: np.random.Generator) -> None:
+        """Every update that needs no likelihood."""
+        if (field := self.layout.field) is not None:
+            scores, chances = self.scores.T.copy(), rng.random((len(self), _ATTEMPTS, 3))
+            state = (scores, self.ranges, self.precisions, chances, self.shrinkage)
+            self._rescale(moves.move_ranges(field.roots, field.log_determinants, *state))
+        grams, choice = self._recombine(rng)
+        squares = self._shift(grams[choice], coefficients, rng)
+        shape = (_ATTEMPTS, len(self))
+        chances = (rng.standard_normal(shape), -rng.standard_exponential(shape), self.shrinkage)
+        self._rescale(moves.move_scales(squares, self.precisions, len(self.scores), *chances))
+        self._shrink(rng)
+
+    def _rescale(self, scales: Floats) -> None:
+        self.scores *= scales
+        self.loadings /= scales
+
+    def _recombine(self, rng: np.random.Generator) -> tuple[Floats, Ints]:
+        """Move pairs of factors. Returns the Gram matrices of scores and rivals, and whose."""
+        both, n = np.concatenate([self.scores, self.layout.rival_values], axis=1), len(self)
+        if (field := self.layout.field) is None:
+            ranges, choice, whitened = self.ranges[:1], self.ranges.copy(), [both]
+        else:
+            ranges, choice = np.unique(self.ranges, return_inverse=True)
+            whitened = [moves.whiten(field.roots, position, both) for position in ranges]
+        grams = np.array([columns.T @ columns for columns in whitened])
+        if n > 1:
+            count = min(n * (n - 1), 4 * n)
+            pairs = (rng.random((count, 2)) * (n, n - 1)).astype(np.intp)
+            pairs[:, 1] += pairs[:, 1] >= pairs[:, 0]
+            shape = (count, moves.N_PAIR_MOVES)
+            chances = (pairs, rng.standard_normal(shape), -rng.standard_exponential(shape))
+            loadings = self.loadings.T.copy()
+            state = (loadings, self.precisions, grams, choice)
+            self.scores = self.scores @ moves.move_pairs(*state, *chances, self.shrinkage)
+            self.loadings, self.ranges = loadings.T.copy(), ranges[choice]
+        return grams, choice
+
+    def _shift(self, grams: Floats, coefficients: Coefficients, rng: np.random.Generator) -> Floats:
+        """Trade effects between the scores and their rivals. Returns each factor's new H'PH."""
+        n, rivals = len(self), self.layout.rivals
+        factor = np.arange(n)
+        among, between = grams[:, n:, n:], grams[factor, factor, n:]
+        loadings = coefficients.whiten(self.loadings)
+        deviations = coefficients.whiten(coefficients.deviations())
+        mixing = coefficients.precision[:, rivals]
+        precision = kronecker(loadings.T @ loadings, mixing[rivals])
+        precision.reshape(n, len(rivals), n, len(rivals))[factor, :, factor] += among
+        pull = loadings.T @ deviations @ mixing - between
+        shift = draw_normal(precision, pull.ravel(), rng).reshape(pull.shape)
+        self.scores += self.layout.rival_values @ shift.T
+        coefficients.values[:, rivals] -= self.loadings @ shift
+        change = shift * (2 * between + (among @ shift[:, :, None])[:, :, 0])
+        return np.asarray(grams[factor, factor, factor] + change.sum(axis=1))
+
+    def _shrink(self, rng: np.random.Generator) -> None:
+        """Draw each loading's own precision, then the ratios of the factors' precisions."""
+        (n_taxa, n), squares = self.loadings.shape, self.loadings**2
+        local = rng.standard_gamma(2.0, squares.shape) / (1.5 + self.precisions * squares / 2)
+        energy = (self.precisions * (local * squares).sum(axis=0) / 2).tolist()
+        draws = rng.standard_gamma(self.shrinkage + n_taxa * np.arange(n, 0, -1) / 2).tolist()
+        previous, growth = 1.0, 1.0  # growth: of this and all later precisions, so far
+        for h, precision in enumerate(self.precisions.tolist()):
+            growth *= draws[h] / (precision / previous + growth * sum(energy[h:]))
+            self.precisions[h], previous = precision * growth, precision
+        self.loading_precisions = local * self.precisions

@@ -1,0 +1,112 @@
+"""Hamiltonian updates of many small blocks: a taxon's coefficients, or a unit's factors.
+
+Each block is accepted or rejected alone, so steps stay long however large the data are. Its
+mass matrix is its typical information, which makes it nearly a standard normal.
+"""
+
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+
+from coenos.arrays import Array, Floats, Ints
+from coenos.distribution.hmsc.kernels import (
+    LANES,
+    UNROLL,
+    Blocks,
+    Cells,
+    Prior,
+    Roots,
+    move_blocks,
+)
+
+FIRST_STEP = 0.7
+_LONGEST_STEP = 1.1
+_ACCEPTANCE = 0.8
+_PAIRS_AT_ONCE = 1 << 22
+
+NO_ROOTS = Roots(np.zeros(1, np.intp), np.zeros(0, np.intp), np.zeros((0, 0), np.float32))
+
+
+def padded(array: Array, *, rows: int = 1) -> Array:
+    """A copy with zeros added, up to a multiple of `LANES` columns and of ``rows`` rows."""
+    *outer, height, width = array.shape
+    result = np.zeros((*outer, height + -height % rows, width + -width % LANES), array.dtype)
+    result[..., :height, :width] = array
+    return result
+
+
+def group_rows(labels: Ints) -> Blocks:
+    """The blocks of rows that share a label. Labels run from 0 with no gaps."""
+    starts = np.concatenate([[0], np.cumsum(np.bincount(labels))])
+    return Blocks(starts.astype(np.intp), np.argsort(labels, kind="stable"))
+
+
+def independent_prior(mixing: Floats, diagonal: Floats, deviation: Floats) -> Prior:
+    """A prior that does not tie blocks together, at their ``deviation`` from its mean."""
+    diagonal = np.ascontiguousarray(diagonal, dtype=np.float64)
+    slope = np.ascontiguousarray(diagonal * deviation)
+    return Prior(mixing, diagonal, slope, NO_ROOTS, np.zeros(0, np.intp), np.zeros((0, 0)))
+
+
+@dataclass(frozen=True)
+class Surface:
+    """The log-likelihood as a function of the blocks' moves."""
+
+    cells: Cells
+    linear: Floats  # row, padded column
+    design: Floats  # coordinate, column
+    weights: Floats  # row, column
+    blocks: Blocks
+
+    def information(self) -> Floats:
+        """For each row, the lower triangle of ``design @ diag(weights) @ design.T``."""
+        first, second = _lower_triangle(len(self.design))
+        total = np.zeros((len(self.weights), len(first)), np.float32)
+        width = max(_PAIRS_AT_ONCE // len(first), 1)
+        for start in range(0, self.design.shape[1], width):
+            part = self.design[:, start : start + width]
+            total += self.weights[:, start : start + width] @ (part[first] * part[second]).T
+        return total
+
+    def sample(
+        self, prior: Prior, steps: Floats, n_leaps: int, rate: float, rng: np.random.Generator
+    ) -> Floats:
+        """Each block's move. At a ``rate`` above 0, its entry of ``steps`` is tuned in place."""
+        # Jitter breaks up cycles; the rare short step frees a block from a spot of high curvature.
+        chance = rng.random(len(steps))
+        jitter = np.where(chance < 0.03, 0.1 + 10 * chance, 0.7 + 0.5 * chance)
+        momenta = rng.standard_normal(prior.diagonal.shape)
+        thresholds = -rng.standard_exponential(len(steps))
+        moves, gains = self._move(prior, steps * jitter, momenta, thresholds, n_leaps, 1.0)
+        if rate:
+            steps *= np.exp(2 * rate * (np.exp(np.minimum(gains, 0)) - _ACCEPTANCE))
+            np.clip(steps, 1e-3, _LONGEST_STEP, out=steps)
+        return moves
+
+    def climb(self, prior: Prior, lengths: Floats) -> Floats:
+        """A Newton step for each block, times its entry of ``lengths``, which adapts in place."""
+        # From rest, one leap of size sqrt(2) is Newton's step.
+        rest, level = np.zeros(prior.diagonal.shape), np.zeros(len(lengths))
+        moves, gains = self._move(prior, np.sqrt(2 * lengths), rest, level, 1, 0.0)
+        lengths[:] = np.where(gains > -1e-2, np.minimum(2 * lengths, 1), lengths / 4)
+        return moves
+
+    def _move(
+        self,
+        prior: Prior,
+        steps: Floats,
+        momenta: Floats,
+        thresholds: Floats,
+        n_leaps: int,
+        kinetic: float,
+    ) -> tuple[Floats, Floats]:
+        design, information = padded(self.design, rows=UNROLL), self.information()
+        surface = (self.cells, self.linear, design, information, self.blocks)
+        return move_blocks(*surface, prior, steps, momenta, thresholds, n_leaps, kinetic)
+
+
+@cache
+def _lower_triangle(size: int) -> tuple[Ints, Ints]:
+    first, second = np.tril_indices(size)
+    return first, second

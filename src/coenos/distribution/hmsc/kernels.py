@@ -1,0 +1,327 @@
+"""The loops over cells: likelihoods, Hamiltonian updates and mean probabilities.
+
+They work in single precision and call no library, so that the compiler turns each into
+vector instructions. They share one file because Numba's cache follows files.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from coenos.arrays import Array, Floats, Ints, kernel
+
+# Sums may be reordered, but a trajectory that overflows must still compare as rejected.
+_FAST = {"contract", "reassoc", "arcp", "nsz"}
+_scalar = kernel(fastmath={"contract", "arcp", "nsz"}, forceinline=True)
+# These allocate nothing. Counting references to their arrays would cost more than a short row.
+_row = kernel(fastmath=_FAST, _nrt=False)
+
+_f = np.float32
+_ZERO, _HALF, _ONE, _TWO = _f(0), _f(0.5), _f(1), _f(2)
+_LOG_2, _LOG2_E, _PEAK = _f(np.log(2)), _f(1 / np.log(2)), _f(1 / np.sqrt(2 * np.pi))
+_WIDEST = _f(40)  # exp is only ever asked for e^-40 to e^40
+_EXP_SERIES = tuple(map(_f, (1 / 5040, 1 / 720, 1 / 120, 1 / 24, 1 / 6, 1 / 2, 1)))
+_LOG_SERIES = tuple(map(_f, (2 / 9, 2 / 7, 2 / 5, 2 / 3, 2)))
+# A least-squares fit of erfcx(a / sqrt 2) / 2t in t = 1 / (1 + 0.3 a), within 5e-7 for all a.
+_TAIL_RATE = _f(0.3)
+_TAIL_SERIES = tuple(
+    map(_f, (0.0191995129, -0.0508944614, 0.00698285029, 0.0359715374, 0.0516996851,
+             0.0889256213, 0.108743778, 0.119689076, 0.119682646))
+)  # fmt: skip
+
+LANES = 16  # rows are padded to a multiple of this, which spares the loops a scalar remainder
+UNROLL = 4  # and designs to a multiple of this many columns
+
+
+class Cells(NamedTuple):
+    """The responses, a row for each taxon or for each site. Either array may have no rows.
+
+    A probit cell has the log-likelihood ``log Phi(sign * L)``. Any other has a latent value
+    ``z = (1 - pull) L + shift``, with ``-precision (z - L)^2 / 2`` and, where ``count`` is
+    not negative, ``count z - exp z``. Unobserved cells have no sign and no precision.
+    """
+
+    signs: Array  # row, column
+    latent: Floats  # (count, pull, shift, precision), row, column
+
+
+class Blocks(NamedTuple):
+    """Rows that move together: block b holds ``rows[starts[b]:starts[b + 1]]``."""
+
+    starts: Ints
+    rows: Ints
+
+
+class Roots(NamedTuple):
+    """Matrices F of one sparsity, by column, whose products F'F are prior precisions."""
+
+    starts: Ints
+    rows: Ints
+    values: Floats  # matrix, entry
+
+
+class Prior(NamedTuple):
+    """A Gaussian prior, as each block sees it when the others are held still.
+
+    A block's precision is ``mixing * sqrt(outer(diagonal, diagonal))``, and the gradient of
+    its energy is ``mixing @ slope``. The first ``len(choice)`` coordinates are tied between
+    blocks by ``roots[choice]``; their slopes come from ``whitened``, which is F x.
+    """
+
+    mixing: Floats  # coordinate, coordinate
+    diagonal: Floats  # block, coordinate
+    slope: Floats  # block, coordinate
+    roots: Roots
+    choice: Ints
+    whitened: Floats  # tied coordinate, row of F
+
+
+@_scalar
+def _series(x: Any, coefficients: Any) -> Any:
+    total = _ZERO
+    for coefficient in coefficients:
+        total = total * x + coefficient
+    return total
+
+
+@_scalar
+def _exp(x: Any) -> tuple[Any, Any]:
+    """exp(x) and expm1(x): a power of two, built from its bits, times a short series."""
+    power = np.floor(x * _LOG2_E + _HALF)
+    rest = x - power * _LOG_2
+    scale = np.int32((np.int32(power) + 127) << 23).view(np.float32)
+    excess = scale * rest * _series(rest, _EXP_SERIES)
+    return scale + excess, (scale - _ONE) + excess
+
+
+@_scalar
+def _log(x: Any) -> Any:
+    """log(x): its exponent bits, plus 2 atanh((m - 1) / (m + 1)) for a mantissa m near 1."""
+    bits = _f(x).view(np.int32)
+    power = np.int32(np.int32(bits - 0x3F3504F3) >> 23)  # the bits of sqrt(1/2)
+    mantissa = np.int32(bits - (power << 23)).view(np.float32)
+    ratio = (mantissa - _ONE) / (mantissa + _ONE)
+    return _f(power) * _LOG_2 + ratio * _series(ratio * ratio, _LOG_SERIES)
+
+
+@_scalar
+def _tail(m: Any) -> tuple[Any, Any]:
+    """exp(-m^2 / 2), and the factor that turns it into the normal tail beyond |m|."""
+    t = _ONE / (_ONE + _TAIL_RATE * abs(m))
+    return _exp(max(-_HALF * m * m, -_WIDEST))[0], t * _series(t, _TAIL_SERIES)
+
+
+@_scalar
+def _probit(m: Any) -> tuple[Any, Any]:
+    """log Phi(m) and phi(m) / Phi(m). Below zero the exponential cancels, so nothing underflows."""
+    bell, factor = _tail(m)
+    rest = factor if m < 0 else _ONE - bell * factor
+    value = _log(rest) - (_HALF * m * m if m < 0 else _ZERO)
+    return value, _PEAK * (_ONE if m < 0 else bell) / rest
+
+
+@_row
+def _link(cells: Cells, row: int, linear: Floats, scores: Floats, valued: bool) -> Any:
+    """Write a row's gradient in L to ``scores``. Returns its log-likelihood if ``valued``."""
+    signs, latent = cells
+    total = _ZERO
+    if not len(signs):
+        for i in range(len(scores)):
+            scores[i] = 0
+    elif valued:
+        for i in range(len(scores)):
+            sign = _f(signs[row, i])
+            value, ratio = _probit(sign * linear[i])
+            total += value * abs(sign)
+            scores[i] = sign * ratio
+    else:
+        for i in range(len(scores)):
+            sign = _f(signs[row, i])
+            scores[i] = sign * _probit(sign * linear[i])[1]
+    if latent.shape[1]:
+        for i in range(len(scores)):
+            count, pull, precision = latent[0, row, i], latent[1, row, i], latent[3, row, i]
+            residual = latent[2, row, i] - pull * linear[i]
+            # Measured from the count, the Poisson terms stay small however large it is.
+            level = max(count, _ONE)
+            gap = max(min(linear[i] + residual - _log(level), _WIDEST), -_WIDEST)
+            excess = level * _exp(gap)[1]
+            counted = _ONE if count >= 0 else _ZERO
+            total += counted * (count * gap - excess) - _HALF * precision * residual * residual
+            scores[i] += counted * (_ONE - pull) * (count - level - excess)
+            scores[i] += precision * pull * residual
+    return total
+
+
+@kernel(fastmath=_FAST)
+def score_cells(cells: Cells, linear: Floats) -> Floats:
+    """The gradient of the log-likelihood in each cell's linear predictor."""
+    scores = np.empty(linear.shape, np.float32)
+    for row in range(len(linear)):
+        _link(cells, row, linear[row], scores[row], row < 0)
+    return scores
+
+
+@_row
+def _displace(start: Floats, move: Floats, design: Floats, linear: Floats) -> None:
+    for i in range(len(linear)):
+        linear[i] = start[i]
+    for k in range(0, len(design), UNROLL):
+        w, x, y, z = design[k], design[k + 1], design[k + 2], design[k + 3]
+        a, b, c, d = _f(move[k]), _f(move[k + 1]), _f(move[k + 2]), _f(move[k + 3])
+        for i in range(len(linear)):
+            linear[i] += a * w[i] + b * x[i] + c * y[i] + d * z[i]
+
+
+@_row
+def _gather(scores: Floats, design: Floats, force: Floats) -> None:
+    for k in range(0, len(design), UNROLL):
+        w, x, y, z = design[k], design[k + 1], design[k + 2], design[k + 3]
+        a = b = c = d = _ZERO
+        for i in range(len(scores)):
+            a += scores[i] * w[i]
+            b += scores[i] * x[i]
+            c += scores[i] * y[i]
+            d += scores[i] * z[i]
+        force[k] += a
+        force[k + 1] += b
+        force[k + 2] += c
+        force[k + 3] += d
+
+
+@kernel(fastmath={"contract"}, _nrt=False)
+def factorise(matrix: Floats) -> None:
+    """Cholesky's factor, in the lower triangle, with reciprocals on the diagonal."""
+    for a in range(len(matrix)):
+        for b in range(a + 1):
+            total = matrix[a, b]
+            for k in range(b):
+                total -= matrix[a, k] * matrix[b, k]
+            if b < a:
+                matrix[a, b] = total * matrix[b, b]
+            else:  # rounding must not leave a pivot at or below zero
+                matrix[a, a] = 1 / np.sqrt(max(total, 1e-6 * matrix[a, a]))
+
+
+@kernel(fastmath={"contract"})
+def move_blocks(
+    cells: Cells,
+    linear: Floats,
+    design: Floats,
+    information: Floats,
+    blocks: Blocks,
+    prior: Prior,
+    steps: Floats,
+    momenta: Floats,
+    thresholds: Floats,
+    n_leaps: int,
+    kinetic: float,
+) -> tuple[Floats, Floats]:
+    """Give each block in turn one Hamiltonian update. Returns the moves and the energy gains.
+
+    A move x adds ``x @ design`` to each of the block's rows of ``linear``. The mass matrix is
+    the prior's precision plus each row's ``information``, a packed lower triangle. A move is
+    kept if its gain exceeds the threshold; ``kinetic=0`` leaves the momentum out of the gain.
+    """
+    n_blocks, size = momenta.shape
+    moves, gains = np.zeros((n_blocks, size)), np.zeros(n_blocks)
+    precision, root = np.zeros((size, size)), np.zeros((size, size))
+    scratch = np.zeros((7, len(design)))
+    move, force, momentum, velocity = scratch[0], scratch[1], scratch[2], scratch[3]
+    slope, width, pull = scratch[4], scratch[5], scratch[6]
+    moved, scores = np.empty(linear.shape[1], np.float32), np.empty(linear.shape[1], np.float32)
+    starts, rows = blocks
+    mixing, diagonal, slopes, (columns, entries, values), choice, whitened = prior
+    for block in range(n_blocks):
+        for a in range(size):
+            move[a], momentum[a] = 0.0, momenta[block, a]
+            slope[a], width[a] = slopes[block, a], np.sqrt(diagonal[block, a])
+        for a in range(len(choice)):
+            total = 0.0
+            for k in range(columns[block], columns[block + 1]):
+                total += values[choice[a], k] * whitened[a, entries[k]]
+            slope[a] = total
+        for a in range(size):
+            total = 0.0
+            for b in range(size):
+                total += mixing[a, b] * slope[b]
+                root[a, b] = precision[a, b] = mixing[a, b] * width[a] * width[b]
+            pull[a] = total
+        for member in range(starts[block], starts[block + 1]):
+            packed = 0
+            for a in range(size):
+                for b in range(a + 1):
+                    root[a, b] += information[rows[member], packed + b]
+                packed += a + 1
+        factorise(root)
+
+        gain, step = 0.0, steps[block]
+        for leap in range(n_leaps + 1):
+            at_end = leap == 0 or leap == n_leaps
+            value = 0.0
+            for a in range(size):
+                total = 0.0
+                for b in range(size):
+                    total += precision[a, b] * move[b]
+                force[a] = -pull[a] - total
+                value -= move[a] * (pull[a] + total / 2)
+            for member in range(starts[block], starts[block + 1]):
+                row = rows[member]
+                _displace(linear[row], move, design, moved)
+                value += _link(cells, row, moved, scores, at_end)
+                _gather(scores, design, force)
+            before = after = 0.0
+            for a in range(size):
+                total = force[a]
+                for b in range(a):
+                    total -= root[a, b] * force[b]
+                force[a] = total * root[a, a]
+                before += momentum[a] ** 2 / 2
+                momentum[a] += force[a] * (step / 2 if at_end else step)
+                after += momentum[a] ** 2 / 2
+            if leap == 0:
+                gain -= value - kinetic * before
+            if leap == n_leaps:
+                gain += value - kinetic * after
+                break
+            for a in range(size - 1, -1, -1):
+                total = momentum[a]
+                for b in range(a + 1, size):
+                    total -= root[b, a] * velocity[b]
+                velocity[a] = total * root[a, a]
+                move[a] += step * velocity[a]
+
+        gains[block] = gain if abs(gain) < np.inf else -np.inf
+        if gains[block] > thresholds[block]:
+            for a in range(size):
+                moves[block, a] = move[a]
+            for a in range(len(choice)):
+                for k in range(columns[block], columns[block + 1]):
+                    whitened[a, entries[k]] += values[choice[a], k] * move[a]
+    return moves, gains
+
+
+@kernel(fastmath=_FAST)
+def add_probabilities(
+    mean: Floats,
+    variance: Floats,
+    shift: Floats,
+    widening: Floats,
+    weight: float,
+    total: Floats,
+    sums: Floats,
+) -> None:
+    """Add ``weight * Phi((mean - shift) / sqrt(variance + widening))`` to ``total``.
+
+    ``sums`` gains each row's sum. One row of variances may serve all rows.
+    """
+    share = _f(weight)
+    for row in range(len(mean)):
+        own, added = np.uint64(min(row, len(variance) - 1)), _ZERO
+        for i in range(mean.shape[1]):
+            m = (mean[row, i] - shift[i]) / np.sqrt(variance[own, i] + widening[i])
+            bell, factor = _tail(m)
+            chance = share * (bell * factor if m < 0 else _ONE - bell * factor)
+            total[row, i] += chance
+            added += chance
+        sums[row] += added

@@ -1,0 +1,226 @@
+"""The responses, and what a chain keeps for each of their cells. Arrays are taxa by sites."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from coenos.arrays import Array, Floats, Ints
+from coenos.distribution.hmsc import counts
+from coenos.distribution.hmsc.hamiltonian import padded
+from coenos.distribution.hmsc.kernels import Cells, score_cells
+
+FAMILIES = ("probit", "normal", "poisson", "lognormal-poisson")
+PROBIT, NORMAL, POISSON, LOGNORMAL = range(4)
+
+POISSON_VARIANCE = 0.01
+PRECISION_PRIORS = {NORMAL: (1.0, 0.01), LOGNORMAL: (0.5, 1e-4)}  # gamma shape and rate
+
+_BLOCK = 1 << 14  # cells in a block of array arithmetic, which then stays in the cache
+
+
+class Responses:
+    """The values, NaN where unobserved, and each taxon's family. Chains share them."""
+
+    def __init__(self, values: Array, families: Ints) -> None:
+        self.values = np.ascontiguousarray(values, dtype=np.float32)
+        self.families = families
+        self.observed = ~np.isnan(self.values)
+        self.n_taxa, self.n_sites = values.shape
+        self.is_probit = families == PROBIT
+        self.has_latent = not self.is_probit.all()
+        signs = np.where(self.values > 0, np.int8(1), np.int8(-1))
+        signs *= self.observed & self.is_probit[:, None]
+        if not self.is_probit.any():
+            signs = signs[:0, :0]
+        self.signs = padded(signs), padded(signs.T)
+
+    def blocks(self, family: int) -> Iterator[Ints]:
+        """The taxa of one family, a few at a time."""
+        taxa, size = np.flatnonzero(self.families == family), max(_BLOCK // self.n_sites, 1)
+        return (taxa[start : start + size] for start in range(0, len(taxa), size))
+
+    def filled(self, taxa: Ints) -> Floats:
+        """Some taxa's values in double precision, with 0 where they are unobserved."""
+        return np.where(self.observed[taxa], self.values[taxa], 0).astype(np.float64)
+
+    def null_model(self) -> tuple[Floats, Floats]:
+        """Each taxon's intercept and residual variance, were there nothing else."""
+        intercept, variance = np.zeros(self.n_taxa), np.ones(self.n_taxa)
+        for family in range(len(FAMILIES)):
+            for taxa in self.blocks(family):
+                y, seen = self.filled(taxa), self.observed[taxa]
+                n, total = seen.sum(axis=1), y.sum(axis=1)
+                if family == PROBIT:
+                    intercept[taxa] = special.ndtri((total + 0.5) / (n + 1))
+                elif family == NORMAL:
+                    intercept[taxa] = total / np.maximum(n, 1)
+                    squares = (seen * (y - intercept[taxa, None]) ** 2).sum(axis=1)
+                    variance[taxa] = (squares + 0.02) / (n + 2)
+                else:
+                    intercept[taxa] = np.log((total + 0.5) / (n + 1))
+                    variance[taxa] = POISSON_VARIANCE if family == POISSON else 0.5
+        return intercept, variance
+
+    def log_likelihood(self, linear: Floats, variance: Floats) -> Floats:
+        """Each site's log-likelihood, in double precision."""
+        total = np.zeros(self.n_sites)
+        for family in range(len(FAMILIES)):
+            for taxa in self.blocks(family):
+                y, mean, spread = self.filled(taxa), linear[taxa], variance[taxa, None]
+                if family == PROBIT:
+                    cells = special.log_ndtr((2 * y - 1) * mean)
+                elif family == NORMAL:
+                    cells = -((y - mean) ** 2 / spread + np.log(2 * np.pi * spread)) / 2
+                else:
+                    cells = counts.log_probability(y, mean, spread)
+                total += (cells * self.observed[taxa]).sum(axis=0)
+        return total
+
+
+class Likelihood:
+    """One chain's residual variances, latent log rates and typical curvatures.
+
+    When the predictor L moves, a count's log rate z follows it by as much as the count leaves
+    it free to: ``z = (1 - pull) L + shift``, with the shift held still. So z does not pin L.
+    A normal response is the case ``pull = 1``.
+    """
+
+    def __init__(self, responses: Responses, variance: Floats) -> None:
+        self.responses = responses
+        self.variance = variance.copy()
+        self.steps = np.full(responses.n_taxa, 0.5)  # of the log of a lognormal variance
+        self.curvature = np.zeros(responses.values.shape, np.float32)
+        self.shift = np.zeros_like(self.curvature[: None if responses.has_latent else 0])
+        self.rest()
+
+    def rest(self) -> None:
+        """Free the working arrays, which are rebuilt when they are next needed."""
+        self._cells: dict[bool, Cells] = {}
+        self._weights: Floats | None = None
+
+    def cells(self, *, by_site: bool) -> Cells:
+        """The responses as the kernels take them."""
+        if by_site not in self._cells:
+            if by_site:
+                latent = self.cells(by_site=False).latent[..., : self.responses.n_sites]
+                latent = padded(latent.transpose(0, 2, 1) if latent.size else latent)
+                latent[0, :, self.responses.n_taxa :] = -1
+            else:
+                latent = self._latent_fields()
+            self._cells[by_site] = Cells(self.responses.signs[by_site], latent)
+        return self._cells[by_site]
+
+    def weights(self) -> Floats:
+        """Each cell's typical information about its predictor, for the mass matrices."""
+        if not self.responses.has_latent:
+            return self.curvature
+        if self._weights is None:
+            _, pull, _, precision = self.cells(by_site=False).latent[..., : self.responses.n_sites]
+            is_probit = self.responses.is_probit[:, None]
+            self._weights = np.where(is_probit, self.curvature, pull * precision)
+        return self._weights
+
+    def scores(self, linear: Floats) -> Floats:
+        """The gradient in each cell, for a padded predictor."""
+        return score_cells(self.cells(by_site=False), linear)[:, : self.responses.n_sites]
+
+    def settle(self, linear: Floats) -> None:
+        """Put each log rate at its mode, and take every curvature from this one predictor."""
+        self._learn_probit(linear, 1.0)
+        for family in (NORMAL, POISSON, LOGNORMAL):
+            for taxa in self.responses.blocks(family):
+                y, mean = self.responses.filled(taxa), self._rows(linear, taxa)
+                if family != NORMAL:
+                    y = counts.laplace(y, mean, self.variance[taxa, None])[0]
+                self._store(family, taxa, y, mean, 1.0)
+        self.rest()
+
+    def update(
+        self, linear: Floats, rate: float, rng: np.random.Generator, *, variances: bool = True
+    ) -> None:
+        """Draw the log rates and the variances. Warm-up also learns, at a ``rate`` above 0."""
+        if rate:
+            self._learn_probit(linear, rate)
+        if not self.responses.has_latent:
+            return
+        for family in (NORMAL, POISSON, LOGNORMAL):
+            for taxa in self.responses.blocks(family):
+                y, mean = self.responses.filled(taxa), self._rows(linear, taxa)
+                latent = y
+                if family != NORMAL:
+                    latent = (1 - self._pull(family, taxa)) * mean + self.shift[taxa]
+                    latent = counts.update_latent(y, latent, mean, self.variance[taxa, None], rng)
+                if variances and family == LOGNORMAL:
+                    latent = self._stretch(taxa, y, latent, mean, rate, rng)
+                if variances and family in PRECISION_PRIORS:
+                    seen, (shape, scale) = self.responses.observed[taxa], PRECISION_PRIORS[family]
+                    squares = (seen * (latent - mean) ** 2).sum(axis=1)
+                    draw = rng.standard_gamma(shape + seen.sum(axis=1) / 2)
+                    self.variance[taxa] = (scale + squares / 2) / draw
+                self._store(family, taxa, latent, mean, rate)
+        self.rest()
+
+    def _stretch(
+        self, taxa: Ints, y: Floats, z: Floats, mean: Floats, rate: float, rng: np.random.Generator
+    ) -> Floats:
+        """A Metropolis step on the log variances. Some steps are long: the prior is very wide."""
+        long = rng.random() < 0.15
+        jump = rng.standard_normal(len(taxa)) * (3.0 if long else self.steps[taxa])
+        old, (shape, scale) = self.variance[taxa], PRECISION_PRIORS[LOGNORMAL]
+        new = old * np.exp(jump)
+        moved, gains = counts.change_variance(y, z, mean, old[:, None], new[:, None])
+        gain = np.where(self.responses.observed[taxa], gains, 0).sum(axis=1)
+        gain -= shape * jump + scale * (1 / new - 1 / old)
+        kept = gain > -rng.standard_exponential(len(taxa))
+        self.variance[taxa] = np.where(kept, new, old)
+        if not long:
+            self.steps[taxa] = np.minimum(self.steps[taxa] * np.exp(3 * rate * (kept - 0.45)), 4)
+        return np.where(kept[:, None], moved, z)
+
+    def _learn_probit(self, linear: Floats, rate: float) -> None:
+        is_probit, signs = self.responses.is_probit, self.responses.signs[0]
+        if is_probit.any():
+            scores = score_cells(Cells(signs, _no_latent()), linear)
+            taxa: Any = slice(None) if is_probit.all() else is_probit
+            scores *= scores + linear
+            scores *= np.float32(rate)
+            self.curvature[taxa] *= np.float32(1 - rate)
+            self.curvature[taxa] += scores[taxa, : self.responses.n_sites]
+
+    def _rows(self, linear: Floats, taxa: Ints) -> Floats:
+        return linear[taxa, : self.responses.n_sites].astype(np.float64)
+
+    def _pull(self, family: int, taxa: Ints) -> Floats:
+        if family == NORMAL:
+            return np.ones((len(taxa), 1), np.float32)
+        ratio = self.variance[taxa, None].astype(np.float32) * self.curvature[taxa]
+        return ratio / (1 + ratio)
+
+    def _store(self, family: int, taxa: Ints, latent: Floats, mean: Floats, rate: float) -> None:
+        if rate and family != NORMAL:
+            current = np.exp(np.clip(latent, -40, 40))
+            self.curvature[taxa] = (1 - rate) * self.curvature[taxa] + rate * current
+        self.shift[taxa] = latent - (1 - self._pull(family, taxa)) * mean
+
+    def _latent_fields(self) -> Floats:
+        responses = self.responses
+        if not responses.has_latent:
+            return _no_latent()
+        fields = padded(np.zeros((4, *responses.values.shape), np.float32))
+        fields[0] = -1
+        count, pull, shift, precision = fields[..., : responses.n_sites]
+        shift[:] = self.shift
+        for family in (NORMAL, POISSON, LOGNORMAL):
+            for taxa in responses.blocks(family):
+                seen = responses.observed[taxa]
+                pull[taxa] = self._pull(family, taxa)
+                precision[taxa] = seen / self.variance[taxa, None]
+                if family != NORMAL:
+                    count[taxa] = np.where(seen, responses.values[taxa], -1)
+        return fields
+
+
+def _no_latent() -> Floats:
+    return np.zeros((4, 0, 0), np.float32)

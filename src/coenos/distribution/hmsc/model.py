@@ -1,0 +1,294 @@
+"""The HMSC estimator."""
+
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict
+from os import PathLike
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.utils.validation import check_is_fitted
+
+from coenos.arrays import Floats
+from coenos.distribution.estimator import CommunityModel, Prediction
+from coenos.distribution.hmsc import prediction
+from coenos.distribution.hmsc.levels import MOST_FACTORS, SITE, Level, as_levels, require_between
+from coenos.distribution.hmsc.likelihood import FAMILIES, PROBIT
+from coenos.distribution.hmsc.posterior import Draws
+from coenos.distribution.hmsc.sampler import Plan, Sampler
+from coenos.distribution.hmsc.structure import Structure, checked_responses
+from coenos.distribution.hmsc.summaries import Posterior
+from coenos.distribution.survey import Survey
+from coenos.errors import ConvergenceWarning, require_at_least
+from coenos.io.checkpoint import Checkpoint, fingerprint
+from coenos.io.storage import State
+from coenos.parallel import Seed, count_workers, generator, single_threaded_blas, stream_tasks
+
+_CHUNK_SITES, _CHUNK_CELLS = 2048, 250_000
+_FOLD_WARMUP, _FOLD_DRAWS = 250, 200
+_MOST_CHAINS, _MOST_ITERATIONS = 256, 100_000_000
+
+
+class HMSC(CommunityModel):
+    """Hierarchical modelling of species communities: a Bayesian joint distribution model.
+
+    Each taxon has a regression on the covariates. The taxa's coefficients share a prior that
+    follows their traits and tree, and latent factors carry the associations that are left.
+    The model and its priors are those of the R package Hmsc.
+
+    Parameters
+    ----------
+    formula : str, optional
+        As in R: ``"poly(pH, 2) + soil * log(depth)"``. By default, every covariate that no
+        level or offset uses. There is always an intercept.
+    family : {"probit", "normal", "poisson", "lognormal-poisson"}, or one for each taxon
+        "probit" takes any positive value as a presence. A mapping is keyed by taxon.
+    levels : list of str or Level
+        The random levels: "site", columns that group the sites, or `Level` for a spatial one.
+    offset : str, optional
+        A column to add to the linear predictor, as in ``"log(effort)"``.
+    trait_formula : str, optional
+        By default, every trait.
+    n_factors : int, optional
+        On each level. By default it adapts during warm-up, up to ``max_factors``.
+    shrinkage : float
+        The mean factor by which each latent factor's prior precision exceeds the last one's.
+    n_chains, n_warmup, thin : int
+    n_draws : int, optional
+        For each chain. By default the chains run until they have converged, or until each has
+        ``max_draws``; see `Posterior.diagnostics`.
+    checkpoint : path, optional
+        A file to save progress in. The same fit, run again, resumes from it to the same draws.
+
+    Attributes
+    ----------
+    posterior_ : Posterior
+        Coefficients, associations, variance partitioning and diagnostics.
+    coef_ : pandas.DataFrame
+        The posterior mean coefficients, taxa by covariates.
+    converged_ : bool
+
+    Examples
+    --------
+    >>> rng = np.random.default_rng(0)
+    >>> sites = pd.DataFrame({"rain": rng.normal(size=200)})
+    >>> found = sites["rain"].to_numpy()[:, None] * [2, -2] + rng.normal(size=(200, 2)) > 0
+    >>> model = HMSC().fit(sites, pd.DataFrame(found, columns=["fern", "cactus"]))
+    >>> model.predict(pd.DataFrame({"rain": [2.0]})).round().iloc[0].to_dict()
+    {'fern': 1.0, 'cactus': 0.0}
+    """
+
+    name: ClassVar[str] = "hmsc"
+
+    def __init__(
+        self,
+        formula: str | None = None,
+        *,
+        family: str | Sequence[str] | Mapping[Any, str] = "probit",
+        levels: Sequence[str | Level] | str | Level = (SITE,),
+        offset: str | None = None,
+        trait_formula: str | None = None,
+        n_factors: int | None = None,
+        max_factors: int = 20,
+        shrinkage: float = 50.0,
+        n_chains: int = 4,
+        n_warmup: int = 500,
+        n_draws: int | None = None,
+        max_draws: int = 4000,
+        thin: int = 1,
+        checkpoint: str | PathLike[str] | None = None,
+        seed: Seed = 0,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.formula = formula
+        self.family = family
+        self.levels = levels
+        self.offset = offset
+        self.trait_formula = trait_formula
+        self.n_factors = n_factors
+        self.max_factors = max_factors
+        self.shrinkage = shrinkage
+        self.n_chains = n_chains
+        self.n_warmup = n_warmup
+        self.n_draws = n_draws
+        self.max_draws = max_draws
+        self.thin = thin
+        self.checkpoint = checkpoint
+        self.seed = seed
+        self.n_jobs = n_jobs
+
+    @property
+    def coef_(self) -> pd.DataFrame:
+        posterior = self.posterior_
+        mean = posterior.beta.mean(axis=(0, 1), dtype=float)
+        return pd.DataFrame(mean.T, posterior.taxa, posterior.covariates)
+
+    @property
+    def converged_(self) -> bool:
+        return self.posterior_.converged
+
+    def extend(self, n_draws: int) -> Self:
+        """Run each chain on for ``n_draws`` more: the draws are those of one longer run."""
+        check_is_fitted(self)
+        require_between(1, _MOST_ITERATIONS, n_draws=n_draws)
+        self.n_draws = self.posterior_.draws.n_draws + n_draws
+        self._sample(self.posterior_.structure, self._progress)
+        self._warn_unless_converged()
+        return self
+
+    def settings(self) -> dict[str, Any]:
+        """The settings that decide the result, as values fit for JSON."""
+        settings = self.get_params()
+        families = [FAMILIES[code] for code in self.posterior_.structure.families]
+        settings["family"] = families if len({*families}) > 1 else families[0]
+        settings["levels"] = [asdict(level) for level in as_levels(self.levels)]
+        settings["seed"] = self.seed if isinstance(self.seed, int | np.integer) else None
+        return {
+            key: value for key, value in settings.items() if key not in ("checkpoint", "n_jobs")
+        }
+
+    def identity(self, survey: Survey) -> str:
+        """A hash of all that decides the chains' course on a survey, but for their length."""
+        return self._identity(self._structure(survey))
+
+    def fold_groups(self) -> pd.Series | None:
+        named = [level for level in self.posterior_.structure.levels if level.name != SITE]
+        return max(named, key=len).labels(self.survey_.covariates) if named else None
+
+    def sample_predictions(self, covariates: pd.DataFrame) -> tuple[Floats, Floats]:
+        predictor = self._predictor(prediction.N_DRAWS)
+        with single_threaded_blas():
+            return predictor.each(predictor.place(covariates, located=False))
+
+    def to_state(self) -> State:
+        check_is_fitted(self)
+        state = State({"settings": self.settings()}, {}).with_part("sampler", self._progress)
+        return state.with_part("survey", self.survey_.to_state())
+
+    @classmethod
+    def from_state(cls, state: State, version: int) -> Self:
+        settings = state.values["settings"]
+        model = cls(**{**settings, "levels": [Level(**level) for level in settings["levels"]]})
+        progress = state.part("sampler")
+        structure = model._structure(Survey.from_state(state.part("survey")))
+        model._adopt(Posterior(structure, Draws.from_state(progress.part("draws"))), progress)
+        return model
+
+    def _fit(self, survey: Survey, *, warn: bool) -> None:
+        self._check_settings()
+        structure = self._structure(survey)
+        if warn:
+            structure.check()
+        self._sample(structure, None)
+        if warn:
+            self._warn_unless_converged()
+
+    def _check_settings(self) -> None:
+        require_between(1, _MOST_CHAINS, chains=self.n_chains)
+        require_between(0, _MOST_ITERATIONS, warmup=self.n_warmup)
+        draws = 1 if self.n_draws is None else self.n_draws
+        require_between(1, _MOST_ITERATIONS, draws=draws, max_draws=self.max_draws, thin=self.thin)
+        factors = 1 if self.n_factors is None else self.n_factors
+        require_between(1, MOST_FACTORS, factors=factors, max_factors=self.max_factors)
+        require_at_least(1, shrinkage=self.shrinkage)
+        count_workers(self.n_jobs)
+
+    def _structure(self, survey: Survey) -> Structure:
+        return Structure(
+            survey,
+            formula=self.formula,
+            trait_formula=self.trait_formula,
+            family=self.family,
+            levels=as_levels(self.levels),
+            offset=self.offset,
+        )
+
+    def _identity(self, structure: Structure) -> str:
+        survey, table = structure.survey, structure.survey.covariates
+        return fingerprint(
+            survey.responses.to_numpy(),
+            structure.families,
+            structure.design.scaled(table),
+            structure.offset(table),
+            structure.trait_design.scaled(structure.traits),
+            survey.relatedness,
+            *(part for level in structure.levels for part in (level.of_site, level.places)),
+            [asdict(level.level) for level in structure.levels],
+            [self.n_factors, self.max_factors, float(self.shrinkage)],
+            [self.n_chains, self.n_warmup, self.thin],
+            generator(self.seed).bit_generator.state,
+        )
+
+    def _sample(self, structure: Structure, progress: State | None) -> None:
+        lengths = (self.n_chains, self.n_warmup, self.n_draws, self.max_draws, self.thin)
+        plan = Plan(*lengths, self.max_factors)
+        identity = "" if self.checkpoint is None else self._identity(structure)
+        checkpoint = Checkpoint(self.checkpoint, fingerprint(identity, asdict(plan)))
+        with single_threaded_blas():
+            sampler = Sampler(structure.problem(self.n_factors, self.shrinkage), plan, self.seed)
+            if (state := checkpoint.load() or progress) is not None:
+                sampler.restore(state)
+            for draws in sampler.run(self.n_jobs, checkpoint):
+                posterior = Posterior(structure, draws)
+                if self.n_draws is None and posterior.converged:
+                    break
+        self._adopt(posterior, sampler.to_state())
+        checkpoint.save(self._progress)
+
+    def _adopt(self, posterior: Posterior, progress: State) -> None:
+        structure = posterior.structure
+        self.posterior_, self._progress = posterior, progress
+        self.survey_, self.inputs_ = structure.survey, structure.inputs
+        self.binary_ = structure.families == PROBIT
+
+    def _warn_unless_converged(self) -> None:
+        table = self.posterior_.diagnostics()
+        if len(poor := table[~table["converged"]]):
+            faults = "; ".join(
+                f"{row.Index} (worst R-hat {row.worst_rhat:.2f}, least effective size "
+                f"{row.least_effective_size:,.0f})"
+                for row in poor.itertuples()
+            )
+            cap = "the cap of " if self.n_draws is None else ""
+            warnings.warn(
+                f"After {cap}{self.posterior_.draws.n_draws:,} draws a chain, these have not "
+                f"converged: {faults}. Extend the run, or thin it. Nothing that the chains "
+                "disagree on is reported as supported.",
+                ConvergenceWarning,
+                stacklevel=4,
+            )
+
+    def _fold_settings(self) -> dict[str, Any]:
+        return {
+            "n_chains": 1,
+            "n_warmup": min(self.n_warmup, _FOLD_WARMUP),
+            "n_draws": min(self.n_chains * (self.n_draws or _FOLD_DRAWS), _FOLD_DRAWS),
+            "thin": 1,
+            "checkpoint": None,
+        }
+
+    def _predictor(self, n_draws: int) -> prediction.Predictor:
+        return prediction.Predictor(
+            self.posterior_.structure, self.posterior_.draws.sample(n_draws)
+        )
+
+    def _predict(self, table: pd.DataFrame, given: pd.DataFrame | None) -> Iterator[Prediction]:
+        taxa, families = self.survey_.taxa, self.posterior_.structure.families
+        predictor = self._predictor(
+            prediction.N_DRAWS if given is None else prediction.N_DRAWS_GIVEN
+        )
+        sites = predictor.place(table)
+        if given is not None:
+            given = checked_responses(given, families[taxa.get_indexer(given.columns)])
+        size = max(min(_CHUNK_SITES, _CHUNK_CELLS // len(taxa)), 16)
+        chunks = [slice(start, start + size) for start in range(0, len(table), size)]
+        seed = int(generator(self.seed).integers(2**63))
+
+        def predict_chunk(rows: slice) -> Prediction:
+            known = None if given is None else given.iloc[rows].reindex(columns=taxa).to_numpy()
+            rng = np.random.default_rng([seed, rows.start])
+            found = predictor.average(sites.take(rows), known, rng)
+            return Prediction.from_arrays(table.index[rows], taxa, *found)
+
+        return stream_tasks(predict_chunk, chunks, n_jobs=self.n_jobs, description="Predicting")

@@ -1,0 +1,193 @@
+"""Metropolis moves on a level's factors that leave the linear predictor as it is.
+
+The likelihood sees only the product of scores and loadings, and pins each given the other.
+These moves travel along that ridge and between its modes. They integrate out the loadings'
+own precisions, which leaves each loading a Student t with 3 degrees of freedom.
+"""
+
+import numpy as np
+
+from coenos.arrays import Floats, Ints, kernel
+from coenos.distribution.hmsc.kernels import Roots
+
+N_PAIR_MOVES = 3  # a swap, a rotation and a shear
+
+
+@kernel(fastmath=True)
+def whiten(roots: Roots, choice: int, values: Floats) -> Floats:
+    """F @ values, for the chosen F."""
+    starts, rows, entries = roots
+    result = np.zeros(values.shape)
+    for column in range(len(values)):
+        for k in range(starts[column], starts[column + 1]):
+            row, entry = np.uint64(rows[k]), entries[choice, k]
+            for a in range(values.shape[1]):
+                result[row, a] += entry * values[column, a]
+    return result
+
+
+@kernel()
+def _log_shrinkage(precisions: Floats, shape: float) -> float:
+    """The log density of the factors' log precisions, whose successive ratios are gamma."""
+    total, previous = shape * np.log(precisions[-1]), 1.0
+    for precision in precisions:
+        total -= precision / previous
+        previous = precision
+    return float(total)
+
+
+@kernel()
+def _log_loadings(loadings: Floats, precision: float) -> float:
+    total, product = len(loadings) * np.log(precision) / 2, 1.0
+    for loading in loadings:
+        product *= 1 + precision * loading * loading / 3
+        if product > 1e100:  # one logarithm serves many terms
+            total, product = total - 2 * np.log(product), 1.0
+    return float(total - 2 * np.log(product))
+
+
+@kernel()
+def _combine(first: Floats, second: Floats, a: float, b: float, c: float, d: float) -> None:
+    for i in range(len(first)):
+        first[i], second[i] = a * first[i] + b * second[i], c * first[i] + d * second[i]
+
+
+@kernel()
+def move_pairs(
+    loadings: Floats,
+    precisions: Floats,
+    grams: Floats,
+    choice: Ints,
+    pairs: Ints,
+    noise: Floats,
+    thresholds: Floats,
+    shape: float,
+) -> Floats:
+    """Swap, rotate and shear pairs of factors in place. Returns T: the new scores are H @ T.
+
+    ``grams[choice[h]]`` is H'PH under factor h's prior precision P, and may have further
+    rows and columns. A factor's precision follows the size of its loadings, so that a strong
+    pattern can trade places with a weak one.
+    """
+    n_factors, n_taxa = loadings.shape
+    transform, trial = np.zeros((n_factors, n_factors)), np.zeros((2, n_taxa))
+    for h in range(n_factors):
+        transform[h, h] = 1
+    for pair in range(len(pairs)):
+        h, k = pairs[pair, 0], pairs[pair, 1]
+        for move in range(N_PAIR_MOVES):
+            own, other = grams[choice[h]], grams[choice[k]]
+            a, b, c, d, gain = 0.0, 1.0, 1.0, 0.0, 0.0  # h becomes a h + b k; k, c h + d k
+            if move == 1:
+                angle = noise[pair, 0] * np.exp(noise[pair, 1]) * 2 / np.sqrt(n_taxa)
+                a, b = np.cos(angle), np.sin(angle)
+                c, d = -b, a
+                gain += b * b * (own[h, h] - own[k, k] + other[k, k] - other[h, h]) / 2
+                gain += a * b * (other[h, k] - own[h, k])
+            elif move == 2:  # drawn from the scores' prior, which so drops out of the ratio
+                a, c, d = 1.0, 0.0, 1.0
+                b = noise[pair, 2] / np.sqrt(own[k, k]) - own[h, k] / own[k, k]
+            sign = a * d - b * c
+            size_h = size_k = new_h = new_k = 1e-300
+            for j in range(n_taxa):
+                trial[0, j] = sign * (d * loadings[h, j] - c * loadings[k, j])
+                trial[1, j] = sign * (a * loadings[k, j] - b * loadings[h, j])
+                size_h, size_k = size_h + abs(loadings[h, j]), size_k + abs(loadings[k, j])
+                new_h, new_k = new_h + abs(trial[0, j]), new_k + abs(trial[1, j])
+            old_h, old_k = precisions[h], precisions[k]
+            gain -= _log_shrinkage(precisions, shape)
+            if move == 0:
+                precisions[h], precisions[k] = old_k, old_h
+            else:
+                precisions[h] *= (size_h / new_h) ** 2
+                precisions[k] *= (size_k / new_k) ** 2
+                gain += _log_loadings(trial[0], precisions[h]) - _log_loadings(loadings[h], old_h)
+                gain += _log_loadings(trial[1], precisions[k]) - _log_loadings(loadings[k], old_k)
+            if not gain + _log_shrinkage(precisions, shape) > thresholds[pair, move]:
+                precisions[h], precisions[k] = old_h, old_k
+                continue
+            for j in range(n_taxa):
+                loadings[h, j], loadings[k, j] = trial[0, j], trial[1, j]
+            if move == 0:
+                choice[h], choice[k] = choice[k], choice[h]
+            _combine(transform[:, h], transform[:, k], a, b, c, d)
+            for gram in grams:
+                _combine(gram[:, h], gram[:, k], a, b, c, d)
+                _combine(gram[h], gram[k], a, b, c, d)
+    return transform
+
+
+@kernel()
+def move_scales(
+    squares: Floats, precisions: Floats, n_units: int, noise: Floats, limits: Floats, shape: float
+) -> Floats:
+    """The factor by which each score grows, as its loadings shrink and its precision follows."""
+    scales = np.ones(len(squares))
+    for attempt in range(len(noise)):
+        for h in range(len(squares)):
+            jump = 2 * noise[attempt, h] / np.sqrt(2 * n_units + 4 * shape)
+            growth, old = np.exp(2 * jump), precisions[h]
+            gain = n_units * jump - (growth - 1) * squares[h] * scales[h] ** 2 / 2
+            gain -= _log_shrinkage(precisions, shape)
+            precisions[h] *= growth
+            if gain + _log_shrinkage(precisions, shape) > limits[attempt, h]:
+                scales[h] *= np.exp(jump)
+            else:
+                precisions[h] = old
+    return scales
+
+
+@kernel(fastmath=True)
+def _square(roots: Roots, choice: int, values: Floats) -> float:
+    starts, rows, entries = roots
+    whitened, total = np.zeros(len(values)), 0.0
+    for column in range(len(values)):
+        for k in range(starts[column], starts[column + 1]):
+            whitened[np.uint64(rows[k])] += entries[choice, np.uint64(k)] * values[column]
+    for value in whitened:
+        total += value * value
+    return total
+
+
+@kernel()
+def move_ranges(
+    roots: Roots,
+    log_determinants: Floats,
+    scores: Floats,
+    ranges: Ints,
+    precisions: Floats,
+    chances: Floats,
+    shape: float,
+) -> Floats:
+    """Move each factor's range on its grid, in place. Returns scales as `move_scales` does.
+
+    Data tell a field's variance over its range far better than either, so every other
+    attempt rescales the scores to be as rough, for the new range, as they were for the old.
+    """
+    n_factors, n_units = scores.shape
+    last, scales = len(log_determinants) - 1, np.ones(n_factors)
+    for h in range(n_factors):
+        square = _square(roots, ranges[h], scores[h])
+        for attempt in range(chances.shape[1]):
+            kind, where = chances[h, attempt, 0], chances[h, attempt, 1]
+            old, gain = ranges[h], 0.0
+            if kind < 0.25:  # from the prior, which has half of its mass at 0
+                new = max(int(2 * last * where) - last + 1, 0)
+            else:
+                reach = int(np.exp(5 * (kind - 0.25)))
+                new = old + (reach if where < 0.5 else -reach)
+                gain = np.log(last) * (int(new == 0) - int(old == 0))
+            if new == old or not 0 <= new <= last:
+                continue
+            new_square = _square(roots, new, scores[h]) * scales[h] ** 2
+            growth, precision = square / new_square if attempt % 2 else 1.0, precisions[h]
+            gain += log_determinants[new] - log_determinants[old]
+            gain += (square - growth * new_square + n_units * np.log(growth)) / 2
+            gain -= _log_shrinkage(precisions, shape)
+            precisions[h] *= growth
+            if gain + _log_shrinkage(precisions, shape) > np.log1p(-chances[h, attempt, 2]):
+                ranges[h], square = new, growth * new_square
+                scales[h] *= np.sqrt(growth)
+            else:
+                precisions[h] = precision
+    return scales

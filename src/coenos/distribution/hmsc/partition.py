@@ -1,0 +1,63 @@
+"""What the linear predictor's variance is due to. Arrays have draws along their first axis."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from coenos.arrays import Floats, Ints
+
+
+def by_taxon(
+    design: Floats, beta: Floats, groups: Sequence[Ints], loadings: Sequence[Floats]
+) -> Floats:
+    """Each taxon's mean shares: one for each group of columns, then one for each level.
+
+    The covariates' share is split in proportion to the groups' own variances, since their
+    covariance belongs to neither.
+    """
+    covariance = np.atleast_2d(np.cov(design, rowvar=False))
+
+    def variance(columns: Ints) -> Floats:
+        part = beta[:, columns]
+        return np.asarray((part * (covariance[np.ix_(columns, columns)] @ part)).sum(axis=1))
+
+    totals = [variance(np.arange(len(covariance))), *((each**2).sum(axis=1) for each in loadings)]
+    fixed, *random = _shares(totals)
+    return np.array([*(fixed * share for share in _shares([*map(variance, groups)])), *random]).T
+
+
+def by_site(
+    design: Floats,
+    beta: Floats,
+    groups: Sequence[Ints],
+    loadings: Sequence[Floats],
+    scores: Sequence[Floats],
+    units: Sequence[Ints],
+) -> Floats:
+    """Each site's mean shares of its squared departures from an average site, over all taxa."""
+    centred, total = design - design.mean(axis=0), 0.0
+
+    def departure(values: Floats, weights: Floats) -> Floats:
+        return np.asarray((values @ (weights @ weights.T) * values).sum(axis=1, keepdims=True).T)
+
+    for d in range(len(beta)):
+        parts = [departure(centred[:, columns], beta[d, columns]) for columns in groups]
+        levels = [
+            departure(own[d].T, weights[d])[:, of_site]
+            for own, weights, of_site in zip(scores, loadings, units, strict=True)
+        ]
+        fixed, *random = _shares([departure(centred, beta[d]), *levels])
+        total = total + np.array([*(fixed * share for share in _shares(parts)), *random])
+    return np.asarray(total).T / len(beta)
+
+
+def due_to_traits(beta: Floats, expected: Floats) -> Floats:
+    """For each column, the mean squared correlation of the coefficients with the traits' part."""
+    own, other = (each - each.mean(axis=2, keepdims=True) for each in (beta, expected))
+    products = (own * other).sum(axis=2) ** 2 / ((own**2).sum(axis=2) * (other**2).sum(axis=2))
+    return np.asarray(products.mean(axis=0))
+
+
+def _shares(parts: Sequence[Floats]) -> list[Floats]:
+    total = np.maximum(sum(parts), 1e-300)
+    return [(part / total).mean(axis=0) for part in parts]

@@ -1,0 +1,120 @@
+"""The kept draws, and whether they are enough."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from coenos.arrays import Array, Floats
+from coenos.distribution.hmsc.chain import Chain
+from coenos.io.storage import State
+from coenos.validation import mcmc
+
+MAX_RHAT = 1.05
+MIN_EFFECTIVE = 400  # for the typical parameter
+MIN_EFFECTIVE_WORST = 100
+
+_N_WATCHED_PAIRS = 300
+_SCORE_DRAWS = 1000  # in all chains together
+_SCORE_VALUES = 25_000_000
+
+
+@dataclass(frozen=True)
+class Draws:
+    """Arrays shaped (chain, draw, ...), on the scale of the standardised designs.
+
+    Scores are as many as the sites, so only those of every ``stride``-th draw are kept.
+    """
+
+    arrays: dict[str, Array]
+    stride: int
+
+    def __getitem__(self, name: str) -> Array:
+        return self.arrays[name]
+
+    @property
+    def n_chains(self) -> int:
+        return len(self["beta"])
+
+    @property
+    def n_draws(self) -> int:
+        return int(self["beta"].shape[1])
+
+    def to_state(self) -> State:
+        return State({"stride": self.stride}, self.arrays)
+
+    @classmethod
+    def from_state(cls, state: State) -> Self:
+        return cls(dict(state.arrays), state.values["stride"])
+
+    @classmethod
+    def room_for(cls, chains: list[Chain], n_draws: int, earlier: Self | None) -> Self:
+        """Space for ``n_draws`` of each chain, starting with the ``earlier`` ones."""
+        scores = {f"scores{k}": level.scores.T for k, level in enumerate(chains[0].levels)}
+        size = sum(values.size for values in scores.values())
+        most = max(min(_SCORE_DRAWS, _SCORE_VALUES // max(size, 1)) // len(chains), 16)
+        stride = 1
+        while n_draws > most * stride:
+            stride *= 2  # so that the draws kept for a longer run are among those of a shorter
+        arrays = {}
+        for name, values in {**chains[0].draw(), **scores}.items():
+            length = -(-n_draws // stride) if name in scores else n_draws
+            dtype = np.uint8 if name.startswith("ranges") else np.float32
+            arrays[name] = np.zeros((len(chains), length, *values.shape), dtype)
+            if earlier is not None:
+                kept = earlier[name][:, :: stride // earlier.stride if name in scores else 1]
+                arrays[name][:, : kept.shape[1]] = kept
+        return cls(arrays, stride)
+
+    def record(self, number: int, position: int, chain: Chain) -> None:
+        for name, values in chain.draw().items():
+            self[name][number, position] = values
+        if position % self.stride == 0:
+            for k, level in enumerate(chain.levels):
+                self[f"scores{k}"][number, position // self.stride] = level.scores.T
+
+    def sample(self, most: int) -> dict[str, Array]:
+        """Up to ``most`` whole draws, scores included, spread evenly over chains and time."""
+        per_chain = -(-self.n_draws // self.stride)
+        total = self.n_chains * per_chain
+        chain, kept = np.divmod(np.arange(min(most, total)) * total // min(most, total), per_chain)
+        return {
+            name: values[chain, kept if name.startswith("scores") else kept * self.stride]
+            for name, values in self.arrays.items()
+        }
+
+
+def unit_loadings(loadings: Floats) -> Floats:
+    """Loadings (..., factor, taxon) scaled so that their products are correlations."""
+    lengths = np.sqrt(np.einsum("...ft,...ft->...t", loadings, loadings))
+    return np.asarray(loadings / np.maximum(lengths, 1e-30)[..., None, :])
+
+
+def watched_associations(loadings: Floats, n_pairs: int = _N_WATCHED_PAIRS) -> Floats:
+    """The draws of the correlations of some pairs of taxa, which are always the same pairs."""
+    first, second = np.triu_indices(loadings.shape[-1], 1)
+    chosen = np.random.default_rng(0).permutation(len(first))[:n_pairs]
+    units = (unit_loadings(chain) for chain in loadings)
+    pairs = [(u[..., first[chosen]] * u[..., second[chosen]]).sum(axis=1) for u in units]
+    return np.round(pairs, 5)  # which keeps a single factor's at exactly 1 and -1
+
+
+@dataclass(frozen=True)
+class Mixing:
+    """R-hat and effective sizes of one group of parameters. NaN marks those that never vary."""
+
+    rhat: Floats
+    effective_size: Floats
+
+    @classmethod
+    def of(cls, draws: Floats) -> Self:
+        return cls(mcmc.rhat(draws), mcmc.effective_size(draws))
+
+    def is_good(self, outliers: float = 0.0) -> bool:
+        """Whether all but a share of ``outliers`` have converged, and typical ones are precise."""
+        known = ~np.isnan(self.rhat)
+        if not known.any():
+            return True
+        rhat, size = self.rhat[known], self.effective_size[known]
+        poor = (rhat >= MAX_RHAT) | (size < MIN_EFFECTIVE_WORST)
+        return bool(poor.mean() <= outliers and np.median(size) >= MIN_EFFECTIVE)

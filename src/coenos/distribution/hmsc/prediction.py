@@ -1,0 +1,196 @@
+"""Predictions at new sites, averaged over draws, with unknown factors integrated out."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from coenos.arrays import Array, Floats, Ints
+from coenos.distribution.hmsc.hamiltonian import Surface, group_rows, independent_prior, padded
+from coenos.distribution.hmsc.kernels import add_probabilities
+from coenos.distribution.hmsc.likelihood import NORMAL, PROBIT, Likelihood, Responses
+from coenos.distribution.hmsc.structure import Structure
+
+N_DRAWS = 500
+N_DRAWS_GIVEN = 200  # each of which runs a short chain at every site
+_CLIMBS, _DISCARDED, _KEPT = 4, 2, 4
+
+# A count is above zero when its log rate exceeds the log of a standard exponential. This
+# mixture of normals (weight, mean, variance) is within 4e-4 of that distribution function.
+_LOG_EXPONENTIAL = (
+    (0.04661, 1.10830, 0.14303),
+    (0.22010, 0.47783, 0.22524),
+    (0.33905, -0.25518, 0.36988),
+    (0.25574, -1.14154, 0.63605),
+    (0.10970, -2.24524, 1.14819),
+    (0.02629, -3.64111, 2.20466),
+    (0.00251, -5.41007, 4.76327),
+)
+
+
+@dataclass(frozen=True)
+class Sites:
+    """Sites to predict: for each level, their fitted units (-1 if new) and their places."""
+
+    design: Floats  # with any offset as its last column
+    units: list[Ints]
+    places: list[Floats | None]
+
+    def take(self, rows: slice | Array) -> "Sites":
+        places = [None if each is None else each[rows] for each in self.places]
+        return Sites(self.design[rows], [units[rows] for units in self.units], places)
+
+
+@dataclass(frozen=True)
+class _Draw:
+    """One draw at some sites, where the factors are independent normals."""
+
+    fixed: Floats  # site, column
+    scores: Floats  # factor, site: their means
+    spreads: Floats  # factor, site: their variances; one column may serve all sites
+    weights: Floats  # column and then factor, taxon
+    variance: Floats  # taxon
+
+    @property
+    def loadings(self) -> Floats:
+        return self.weights[self.fixed.shape[1] :]
+
+    def moments(self) -> tuple[Floats, Floats]:
+        """The mean and the variance of each cell's latent value."""
+        mean = np.concatenate([self.fixed, self.scores.T], axis=1) @ self.weights
+        return mean, self.spreads.T @ self.loadings**2 + self.variance
+
+
+class Predictor:
+    """A sample of draws, laid out for prediction."""
+
+    def __init__(self, structure: Structure, sample: dict[str, Array]) -> None:
+        self.structure, self.sample, self.families = structure, sample, structure.families
+        beta = sample["beta"]
+        has_offset = structure.offset(structure.survey.covariates[:1]) is not None
+        ones = np.ones((len(beta), int(has_offset), beta.shape[2]), np.float32)
+        loadings = [sample[f"loadings{k}"] for k in range(len(structure.levels))]
+        self._weights = np.concatenate([beta, ones, *loadings], axis=1)
+
+    def place(self, table: pd.DataFrame, *, located: bool = True) -> Sites:
+        """Check the covariates. Unless ``located``, the sites are far from all fitted ones."""
+        levels, offset = self.structure.levels, self.structure.offset(table)
+        design = self.structure.design.scaled(table)
+        design = design if offset is None else np.column_stack([design, offset])
+        units = [level.find(table if located else table[[]]) for level in levels]
+        places = [
+            level.locate(table) if located and level.places is not None and own.min() < 0 else None
+            for level, own in zip(levels, units, strict=True)
+        ]
+        return Sites(design.astype(np.float32), units, places)
+
+    def average(
+        self, sites: Sites, given: Floats | None, rng: np.random.Generator
+    ) -> tuple[Floats, Floats, Floats]:
+        """Probabilities and means (site, taxon), and each draw's richness (draw, site)."""
+        shape = len(sites.design), len(self.families)
+        chances, means, richness = np.zeros(shape, np.float32), np.zeros(shape), []
+        known = np.zeros(shape, bool) if given is None else ~np.isnan(given)
+        taxa = np.flatnonzero(known.any(axis=0))
+        responses = None
+        if given is not None and len(taxa):
+            responses = Responses(given[:, taxa].T, self.families[taxa])
+        count = 0
+        for draw in self._draws(sites):
+            if responses is None or given is None:
+                richness.append(self._add(draw, chances, means))
+                count += 1
+                continue
+            own = np.zeros(shape, np.float32)
+            for version in _condition(draw, taxa, responses, rng):
+                self._add(version, own, means)
+            richness.append(np.where(known, given > 0, own / _KEPT).sum(axis=1))
+            chances += own
+            count += _KEPT
+        chances = np.clip(chances / count, 0, 1)
+        means = np.where(self.families == PROBIT, chances, means / count)
+        if given is not None:
+            chances, means = np.where(known, given > 0, chances), np.where(known, given, means)
+        return chances, means, np.array(richness)
+
+    def each(self, sites: Sites) -> tuple[Floats, Floats]:
+        """Every draw's means (draw, site, taxon) and richness (draw, site)."""
+        shape = len(self._weights), len(sites.design), len(self.families)
+        chances, means = np.zeros(shape, np.float32), np.zeros(shape)
+        parts = zip(self._draws(sites), chances, means, strict=True)
+        richness = np.array([self._add(*part) for part in parts])
+        return np.where(self.families == PROBIT, chances, means), richness
+
+    def _add(self, draw: _Draw, chances: Floats, means: Floats) -> Floats:
+        """Add one draw's probabilities, and the means of all but presences. Returns richness."""
+        mean, variance = draw.moments()
+        counted = self.families > NORMAL
+        if (self.families != PROBIT).any():
+            rates = np.exp(np.minimum(mean + variance / 2, 80)) if counted.any() else 0
+            means += np.where(counted, rates, mean)
+        richness = np.zeros(len(mean), np.float32)
+        for weight, centre, spread in _LOG_EXPONENTIAL if counted.any() else [(1.0, 0.0, 0.0)]:
+            shift, widening = (np.float32(value) * counted for value in (centre, spread))
+            add_probabilities(mean, variance, shift, widening, weight, chances, richness)
+        return richness
+
+    def _draws(self, sites: Sites) -> Iterator[_Draw]:
+        n_draws, n_sites = len(self._weights), len(sites.design)
+        parts = [self._factors(k, sites) for k in range(len(sites.units))]
+        width = max([1, *(spreads.shape[2] for _, spreads in parts)])
+        for d in range(n_draws):
+            scores = [np.zeros((0, n_sites), np.float32)]
+            spreads = [np.zeros((0, width), np.float32)]
+            for mean, spread in parts:
+                scores.append(np.broadcast_to(mean[d], (mean.shape[1], n_sites)))
+                spreads.append(np.broadcast_to(spread[d], (mean.shape[1], width)))
+            factors = np.concatenate(scores), np.concatenate(spreads)
+            yield _Draw(sites.design, *factors, self._weights[d], self.sample["variance"][d])
+
+    def _factors(self, k: int, sites: Sites) -> tuple[Floats, Floats]:
+        """One level's means and variances (draw, factor, site). One column may serve all."""
+        level, units, places = self.structure.levels[k], sites.units[k], sites.places[k]
+        scores, fitted = self.sample[f"scores{k}"], units >= 0
+        placed = ~fitted & (False if places is None else np.isfinite(places).all(axis=1))
+        shape = (*scores.shape[:2], len(units) if (fitted | placed).any() else 1)
+        mean, variance = np.zeros(shape, np.float32), np.ones(shape, np.float32)
+        if fitted.any():
+            mean[..., fitted], variance[..., fitted] = scores[..., units[fitted]], 0
+        if places is not None and level.kriging is not None and placed.any():
+            ranges = level.ranges[self.sample[f"ranges{k}"].ravel()]
+            found = level.kriging.at(places[placed], ranges, scores.reshape(len(ranges), -1))
+            for target, values in zip((mean, variance), found, strict=True):
+                target.reshape(len(ranges), -1)[:, placed] = values
+        return mean, variance
+
+
+def _condition(
+    draw: _Draw, taxa: Ints, responses: Responses, rng: np.random.Generator
+) -> Iterator[_Draw]:
+    """Versions of a draw whose factors are sampled given some taxa, each site on its own."""
+    n_factors, n_sites = draw.scores.shape
+    if not n_factors:
+        yield from [draw] * _KEPT
+        return
+    known = replace(draw, weights=draw.weights[:, taxa], variance=draw.variance[taxa])
+    likelihood = Likelihood(responses, known.variance.astype(np.float64))
+    precisions = np.broadcast_to(1 / np.maximum(draw.spreads.T, 1e-8), (n_sites, n_factors))
+    blocks, certain = group_rows(np.arange(n_sites)), np.zeros((n_factors, 1), np.float32)
+    moves, lengths, steps = np.zeros(precisions.shape), np.ones(n_sites), np.full(n_sites, 0.75)
+    start = known.moments()[0]
+    for step in range(_CLIMBS + _DISCARDED + _KEPT):
+        linear = start + moves.astype(np.float32) @ known.loadings
+        if step <= _CLIMBS:
+            likelihood.settle(padded(linear.T))
+        if step >= _CLIMBS and responses.has_latent:
+            likelihood.update(padded(linear.T), 0.0, rng, variances=False)
+        cells, weights = likelihood.cells(by_site=True), likelihood.weights().T
+        surface = Surface(cells, padded(linear), known.loadings, weights, blocks)
+        prior = independent_prior(np.eye(n_factors), precisions, moves)
+        if step < _CLIMBS:
+            moves += surface.climb(prior, lengths)
+        else:
+            moves += surface.sample(prior, steps, 2, 0.0, rng)
+        if step >= _CLIMBS + _DISCARDED:
+            yield replace(draw, scores=draw.scores + moves.T.astype(np.float32), spreads=certain)

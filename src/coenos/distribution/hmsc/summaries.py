@@ -1,0 +1,283 @@
+"""What the draws say, as labelled tables in the covariates' own units."""
+
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from os import PathLike
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from coenos.arrays import Array, Floats, Ints
+from coenos.choices import require_one_of
+from coenos.distribution.estimator import INTERVAL
+from coenos.distribution.hmsc import partition
+from coenos.distribution.hmsc.associations import AGREEMENT, Associations, is_decided
+from coenos.distribution.hmsc.likelihood import NORMAL, PRECISION_PRIORS, PROBIT
+from coenos.distribution.hmsc.posterior import Draws, Mixing, watched_associations
+from coenos.distribution.hmsc.structure import Structure
+from coenos.errors import InputError
+from coenos.io.netcdf import Variable, write_inference_data
+from coenos.parallel import single_threaded_blas
+
+_SUMMARY_DRAWS = 1000
+_IN_SAMPLE_CELLS = 40_000_000  # draws times cells, in double precision
+_OUTLYING_PAIRS = 0.01
+
+
+class Posterior:
+    """The posterior of a fitted `HMSC`, which holds it as ``posterior_``.
+
+    In its tables, ``lower`` and ``upper`` bound the central 95% of the draws, ``support`` is
+    the share above zero, and ``supported`` says that 95% have one sign and the chains agree.
+    """
+
+    def __init__(self, structure: Structure, draws: Draws) -> None:
+        self.structure, self.draws = structure, draws
+        self.taxa, self.sites = structure.survey.taxa, structure.survey.sites
+        self.covariates = pd.Index(structure.design.columns, name="covariate")
+        self.traits = pd.Index(structure.trait_design.columns, name="trait")
+        self.levels = [level.name for level in structure.levels]
+        self._associations: dict[str, Associations] = {}
+
+    @property
+    def beta(self) -> Floats:
+        """The coefficients' draws: chain, draw, covariate, taxon."""
+        unscaling = self.structure.design.unscaling
+        return np.asarray(unscaling.astype(self.draws["beta"].dtype) @ self.draws["beta"])
+
+    @property
+    def gamma(self) -> Floats:
+        """The trait effects' draws: chain, draw, covariate, trait."""
+        covariates, traits = self.structure.design, self.structure.trait_design
+        return np.asarray(covariates.unscaling @ self.draws["gamma"] @ traits.unscaling.T)
+
+    @property
+    def n_factors(self) -> dict[str, int]:
+        return {name: self.loadings(name).shape[2] for name in self.levels}
+
+    def loadings(self, level: str | None = None) -> Floats:
+        """A level's draws: chain, draw, factor, taxon. Only their products are identified."""
+        return self.draws[f"loadings{self._number(level)}"]
+
+    def coefficients(self) -> pd.DataFrame:
+        """A row for each taxon and covariate."""
+        labels = [self.covariates, self.taxa]
+        return _signed_table(self.beta, self._mixing["coefficients"], labels)
+
+    def trait_effects(self) -> pd.DataFrame:
+        """How a trait changes the taxa's coefficient for a covariate."""
+        labels = [self.covariates, self.traits]
+        return _signed_table(self.gamma, self._mixing["trait effects"], labels)
+
+    def due_to_traits(self) -> pd.Series:
+        """For each covariate, the share of the taxa's differences that the traits explain."""
+        if len(self.traits) < 2:
+            raise InputError("The model has no traits. Give them to fit.")
+        sample, structure = self.draws.sample(_SUMMARY_DRAWS), self.structure
+        expected = sample["gamma"] @ structure.trait_design.scaled(structure.traits).T
+        pair = (structure.design.unscaling @ each for each in (sample["beta"], expected))
+        return pd.Series(partition.due_to_traits(*pair), self.covariates, name="r2")
+
+    def phylogenetic_signal(self) -> pd.Series:
+        """The weight rho of the tree in what traits leave; ``support`` is the chance of any."""
+        if self.structure.survey.relatedness is None:
+            raise InputError("The model has no tree. Give one to fit.")
+        columns = _describe(self.draws["rho"], self._mixing["phylogenetic signal"])
+        return pd.Series({name: float(values[0]) for name, values in columns.items()}, name="rho")
+
+    def spatial_ranges(self) -> pd.DataFrame:
+        """The range of each spatial level's factors, from the strongest in each draw down.
+
+        A factor's correlation falls to 37% over its range; ``support`` is the chance of any.
+        """
+        tables = []
+        for k, level in enumerate(self.structure.levels):
+            if level.places is not None:
+                order = np.argsort(-(self.draws[f"loadings{k}"] ** 2).sum(axis=3))
+                ranges = level.ranges[np.take_along_axis(self.draws[f"ranges{k}"], order, 2)]
+                labels = {"level": level.name, "factor": np.arange(ranges.shape[2]) + 1}
+                tables.append(pd.DataFrame({**labels, **_describe(ranges, Mixing.of(ranges))}))
+        return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame()
+
+    def associations(self, level: str | None = None) -> Associations:
+        """The residual correlations between taxa on a level, by default the first."""
+        name = self.levels[self._number(level)]
+        if name not in self._associations:
+            with single_threaded_blas():
+                found = Associations.from_loadings(name, self.loadings(name), self.taxa)
+            self._associations[name] = found
+        return self._associations[name]
+
+    def variance_partition(self, groups: Mapping[str, Sequence[str]] | None = None) -> pd.DataFrame:
+        """The shares of each taxon's explained variance that covariates and levels account for.
+
+        Parameters
+        ----------
+        groups : mapping, optional
+            Names for groups of the design's columns. By default each covariate is a group,
+            and covariates that interact share one.
+        """
+        sample, (names, columns) = self.draws.sample(_SUMMARY_DRAWS), self._groups(groups)
+        loadings = self._by_level(sample, "loadings")
+        shares = partition.by_taxon(self._design, sample["beta"], columns, loadings)
+        return pd.DataFrame(shares, self.taxa, names)
+
+    def site_partition(self, groups: Mapping[str, Sequence[str]] | None = None) -> pd.DataFrame:
+        """The same shares of how far each site's community lies from the average site's."""
+        sample, (names, columns) = self.draws.sample(_SUMMARY_DRAWS // 4), self._groups(groups)
+        factors = self._by_level(sample, "loadings"), self._by_level(sample, "scores")
+        units = [level.of_site for level in self.structure.levels]
+        shares = partition.by_site(self._design, sample["beta"], columns, *factors, units)
+        return pd.DataFrame(shares, self.sites, names)
+
+    def fitted(self) -> pd.DataFrame:
+        """Mean responses at the fitted sites, with their own factors. These flatter the model."""
+        return pd.DataFrame(self._in_sample[0].T, self.sites, self.taxa)
+
+    def waic(self) -> float:
+        """WAIC given the sites' factors, divided by twice the number of sites, as in R's Hmsc."""
+        by_site = self._in_sample[1]
+        if len(by_site) < 2:
+            return np.nan
+        density = special.logsumexp(by_site, axis=0) - np.log(len(by_site))
+        return float(np.mean(by_site.var(axis=0, ddof=1) - density))
+
+    def diagnostics(self) -> pd.DataFrame:
+        """R-hat and effective sizes for each group of parameters, and whether they suffice.
+
+        A group has converged when every R-hat is below 1.05, every effective size is 100 or
+        more and their median is 400 or more. Associations are judged on up to 300 pairs, of
+        which 1% may fall short.
+        """
+        rows = {}
+        for name, mixing in self._mixing.items():
+            rhat, size = (pd.Series(each.ravel()) for each in (mixing.rhat, mixing.effective_size))
+            outliers = _OUTLYING_PAIRS if name.startswith("associations") else 0.0
+            rows[name] = {
+                "worst_rhat": rhat.max(),
+                "least_effective_size": size.min(),
+                "median_effective_size": size.dropna().median(),
+                "converged": self.draws.n_draws >= 4 and mixing.is_good(outliers),
+            }
+        return pd.DataFrame.from_dict(rows, orient="index").rename_axis("parameters")
+
+    @property
+    def converged(self) -> bool:
+        return bool(self.diagnostics()["converged"].all())
+
+    def to_netcdf(self, path: str | PathLike[str]) -> None:
+        """Write the draws and the responses in ArviZ's layout."""
+        unscaling, draws, each = self.structure.design.unscaling, self.draws, ("chain", "draw")
+        spread = unscaling @ np.linalg.inv(draws["precision"].astype(float)) @ unscaling.T
+        posterior = {
+            "beta": Variable((*each, "covariate", "taxon"), self.beta),
+            "gamma": Variable((*each, "covariate", "trait"), self.gamma),
+            "V": Variable((*each, "covariate", "other_covariate"), spread),
+        }
+        if "phylogenetic signal" in self._mixing:
+            posterior["rho"] = Variable(each, draws["rho"])
+        if "residual variances" in self._mixing:
+            posterior["sigma2"] = Variable((*each, "taxon"), draws["variance"])
+        for k, level in enumerate(self.structure.levels):
+            name = level.name.replace("/", "_")
+            by_factor = (*each, f"factor_{name}")
+            posterior[f"lambda_{name}"] = Variable((*by_factor, "taxon"), draws[f"loadings{k}"])
+            if level.places is not None:
+                posterior[f"alpha_{name}"] = Variable(by_factor, level.ranges[draws[f"ranges{k}"]])
+        observed = Variable(("site", "taxon"), self.structure.survey.responses.to_numpy(np.float32))
+        labels = {"covariate": self.covariates, "other_covariate": self.covariates}
+        labels |= {"taxon": self.taxa, "trait": self.traits, "site": self.sites}
+        groups = {"posterior": posterior, "observed_data": {"y": observed}}
+        write_inference_data(Path(path), groups, labels)
+
+    def __repr__(self) -> str:
+        row = self.diagnostics().loc["coefficients"]
+        return (
+            f"{self.draws.n_chains} chains of {self.draws.n_draws:,} draws, which "
+            f"{'converged' if self.converged else 'did not converge'}. The coefficients' worst "
+            f"R-hat is {row.worst_rhat:.3f} and their median effective size is "
+            f"{row.median_effective_size:,.0f}."
+        )
+
+    @cached_property
+    def _mixing(self) -> dict[str, Mixing]:
+        groups = {"coefficients": Mixing.of(self.beta), "trait effects": Mixing.of(self.gamma)}
+        if self.structure.survey.relatedness is not None:
+            groups["phylogenetic signal"] = Mixing.of(self.draws["rho"])
+        if np.isin(self.structure.families, list(PRECISION_PRIORS)).any():
+            groups["residual variances"] = Mixing.of(self.draws["variance"])
+        for name in self.levels if len(self.taxa) > 1 else []:
+            groups[f"associations ({name})"] = Mixing.of(watched_associations(self.loadings(name)))
+        return groups
+
+    @cached_property
+    def _design(self) -> Floats:
+        return self.structure.design.scaled(self.structure.survey.covariates)
+
+    @cached_property
+    def _in_sample(self) -> tuple[Floats, Floats]:
+        """The mean responses (taxon, site), and each draw's log-likelihood of each site."""
+        responses, structure = self.structure.responses(), self.structure
+        most = np.clip(_IN_SAMPLE_CELLS // responses.values.size, 48, _SUMMARY_DRAWS)
+        sample, offset = self.draws.sample(int(most)), structure.offset(structure.survey.covariates)
+        probit, counted = structure.families == PROBIT, structure.families > NORMAL
+        total, by_site = np.zeros(responses.values.shape), []
+        with single_threaded_blas():
+            for d, variance in enumerate(sample["variance"].astype(float)):
+                by_taxon = [sample["beta"][d], *(sample[f"loadings{k}"][d] for k in self._numbers)]
+                scores = [
+                    sample[f"scores{k}"][d][:, level.of_site]
+                    for k, level in enumerate(structure.levels)
+                ]
+                linear = np.concatenate(by_taxon).T @ np.concatenate([self._design.T, *scores])
+                if offset is not None:
+                    linear += offset
+                by_site.append(responses.log_likelihood(linear, variance))
+                linear[probit] = special.ndtr(linear[probit])
+                linear[counted] = np.exp(linear[counted] + variance[counted, None] / 2)
+                total += linear
+        return total / len(by_site), np.array(by_site)
+
+    @property
+    def _numbers(self) -> range:
+        return range(len(self.levels))
+
+    def _by_level(self, sample: dict[str, Array], name: str) -> list[Floats]:
+        return [sample[f"{name}{k}"] for k in self._numbers]
+
+    def _number(self, level: str | None) -> int:
+        if not self.levels:
+            raise InputError("The model has no random level, and so no associations.")
+        require_one_of([None, *self.levels], level=level)
+        return 0 if level is None else self.levels.index(level)
+
+    def _groups(self, groups: Mapping[str, Sequence[str]] | None) -> tuple[list[str], list[Ints]]:
+        groups = groups or self.structure.design.groups()
+        if sorted(name for part in groups.values() for name in part) != sorted(self.covariates[1:]):
+            raise InputError(f"Put each of {list(self.covariates[1:])} in exactly one group.")
+        names = [*groups, *(f"random: {name}" for name in self.levels)]
+        return names, [self.covariates.get_indexer(part) for part in groups.values()]
+
+
+def _describe(draws: Floats, mixing: Mixing) -> dict[str, Floats]:
+    pooled = draws.reshape(draws.shape[0] * draws.shape[1], -1)
+    lower, upper = np.quantile(pooled, INTERVAL, axis=0)
+    return {
+        "mean": pooled.mean(axis=0, dtype=float),
+        "sd": pooled.std(axis=0, dtype=float),
+        "lower": lower,
+        "upper": upper,
+        "support": (pooled > 0).mean(axis=0),
+        "rhat": mixing.rhat.ravel(),
+        "effective_size": mixing.effective_size.ravel(),
+    }
+
+
+def _signed_table(draws: Floats, mixing: Mixing, labels: list[pd.Index]) -> pd.DataFrame:
+    """A row for each pair of labels, ordered by the second."""
+    table = pd.DataFrame(_describe(draws, mixing), pd.MultiIndex.from_product(labels))
+    table["supported"] = is_decided(table["support"].to_numpy()) & (table["rhat"] < AGREEMENT)
+    order = np.arange(len(table)).reshape(len(labels[0]), -1).T.ravel()
+    return table.iloc[order].swaplevel().reset_index()

@@ -1,0 +1,263 @@
+"""What a distribution model is fitted to: responses and covariates, joined by label."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from coenos.arrays import Array, Floats
+from coenos.community import Community
+from coenos.errors import InputError, quote_some
+from coenos.io.storage import State, table_from_json, table_to_json
+from coenos.labels import rows_by_label
+from coenos.provenance import Dropped, Provenance, Source
+from coenos.tree import Tree
+
+MOST_CELLS = 200_000_000
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Survey:
+    """Responses, with what is known of their sites and taxa. Make one with `Survey.join`.
+
+    Attributes
+    ----------
+    responses : pandas.DataFrame
+        Sites by taxa. NaN marks a taxon that was not looked for at a site.
+    covariates : pandas.DataFrame
+        A row a site, in the same order. Columns that are not numbers are categories.
+    extras : tuple of str
+        Those of its columns that came from the community's site table. A model uses one only
+        where it is named.
+    traits : pandas.DataFrame or None
+        A row a taxon, in the same order.
+    relatedness : ndarray or None
+        The taxa's correlation under Brownian motion along the tree.
+    """
+
+    responses: pd.DataFrame
+    covariates: pd.DataFrame
+    extras: tuple[str, ...] = ()
+    traits: pd.DataFrame | None = None
+    relatedness: Floats | None = None
+    provenance: Provenance = field(default_factory=Provenance)
+
+    @classmethod
+    def join(
+        cls,
+        covariates: Any,
+        community: Any,
+        *,
+        traits: pd.DataFrame | None = None,
+        tree: Tree | None = None,
+    ) -> Self:
+        """Match tables by their labels, and arrays by position.
+
+        Parameters
+        ----------
+        covariates : pandas.DataFrame or array
+        community : Community, pandas.DataFrame, array or SciPy sparse matrix
+            Sites by taxa. A table or an array may hold NaN and negative values.
+        """
+        responses = as_responses(community)
+        table, labelled = as_covariates(covariates), isinstance(covariates, pd.DataFrame)
+        provenance = community.provenance if isinstance(community, Community) else Provenance()
+        provenance = credited(provenance, community)
+        if labelled and isinstance(community, Community | pd.DataFrame):
+            table, provenance = _rows(table, responses.index, "site", provenance)
+        elif len(table) != len(responses):
+            raise InputError(
+                f"There are covariates for {len(table):,} sites and responses for "
+                f"{len(responses):,}. Give both as labelled tables, or in the same order."
+            )
+        elif labelled:
+            responses = as_responses(responses.set_axis(table.index))
+        table, extras = table.set_axis(responses.index), pd.DataFrame(index=responses.index)
+        if isinstance(community, Community):
+            extras = as_covariates(community.sites).drop(columns=list(table), errors="ignore")
+        if traits is not None:
+            traits, provenance = _rows(
+                as_covariates(traits), responses.columns, "taxon", provenance
+            )
+        survey = cls(
+            responses,
+            _categorised(pd.concat([table, extras], axis="columns")),
+            tuple(extras),
+            None if traits is None else _categorised(traits),
+            provenance=provenance,
+        )
+        return survey if tree is None else survey._with_tree(tree)
+
+    @property
+    def sites(self) -> pd.Index:
+        return self.responses.index
+
+    @property
+    def taxa(self) -> pd.Index:
+        return self.responses.columns
+
+    def take(self, sites: Array) -> Self:
+        """Some sites. Categories that they lack stay known, so the others can be predicted."""
+        return replace(
+            self, responses=self.responses.iloc[sites], covariates=self.covariates.iloc[sites]
+        )
+
+    def complete(self, columns: Sequence[str]) -> Self:
+        """Without the sites that lack a value in any of ``columns``, which are counted."""
+        unknown = self.covariates[list(columns)].isna()
+        lacking = unknown.any(axis="columns").to_numpy()
+        names = quote_some(unknown.columns[unknown.any()])
+        if (~lacking).sum() < 2:
+            raise InputError(
+                f"Fewer than 2 sites have a value for each of {names}. Leave the emptiest out."
+                if lacking.any()
+                else "A model needs at least 2 sites."
+            )
+        if not lacking.any():
+            return self
+        part, examples = self.take(~lacking), tuple(map(str, self.sites[lacking][:5]))
+        dropped = Dropped(f"without a value for {names}", int(lacking.sum()), "sites", examples)
+        provenance = self.provenance.after(None, dropped)
+        return replace(part, covariates=_categorised(part.covariates), provenance=provenance)
+
+    def to_state(self) -> State:
+        values = self.responses.to_numpy()
+        cells = np.flatnonzero(values)
+        tables = {"covariates": self.covariates, "taxa": pd.DataFrame(index=self.taxa)}
+        tables |= {} if self.traits is None else {"traits": self.traits}
+        stored = {name: table_to_json(table) for name, table in tables.items()}
+        orders = {name: _category_orders(table) for name, table in tables.items()}
+        related = {} if self.relatedness is None else {"relatedness": self.relatedness}
+        history = self.provenance.to_json()
+        return State(
+            {"tables": stored, "orders": orders, "extras": self.extras, "provenance": history},
+            {"cells": cells.astype(np.int32), "values": values.ravel()[cells], **related},
+        )
+
+    @classmethod
+    def from_state(cls, state: State) -> Self:
+        tables = {name: table_from_json(table) for name, table in state.values["tables"].items()}
+        for name, orders in state.values["orders"].items():
+            for column, order in orders.items():
+                tables[name][column] = pd.Categorical(tables[name][column].astype(object), order)
+        sites, taxa = tables["covariates"].index, tables["taxa"].index
+        values = np.zeros((len(sites), len(taxa)))
+        values.flat[state.arrays["cells"]] = state.arrays["values"]
+        return cls(
+            pd.DataFrame(values, sites, taxa, copy=False),
+            tables["covariates"],
+            tuple(state.values["extras"]),
+            tables.get("traits"),
+            state.arrays.get("relatedness"),
+            Provenance.from_json(state.values["provenance"]),
+        )
+
+    def __repr__(self) -> str:
+        return f"Survey({len(self.sites):,} sites, {len(self.taxa):,} taxa)"
+
+    def _with_tree(self, tree: Tree) -> Self:
+        tips = tree.match(self.taxa)
+        spare = np.delete(np.array(tree.tip_labels), tips[tips >= 0]).tolist()
+        if (tips < 0).any():
+            raise InputError(
+                f"The tree has no tip for {(tips < 0).sum():,} of {len(tips):,} taxa: "
+                f"{quote_some(self.taxa[tips < 0])}. "
+                + (f"Its unmatched tips are {quote_some(spare)}. " if spare else "")
+                + "Spell the names alike, add the tips, or leave those taxa out."
+            )
+        shared = tree.covariance(tips)
+        if not (depths := np.diag(shared)).all():
+            raise InputError(
+                f"In the tree, {quote_some(self.taxa[depths == 0])} lie at no distance from the "
+                "root. Give its branches lengths."
+            )
+        provenance = self.provenance
+        for source in tree.provenance.sources:
+            provenance = provenance.with_source(source)
+        dropped = Dropped("of the tree that match no taxon", len(spare), "tips", tuple(spare[:5]))
+        relatedness = shared / np.sqrt(np.outer(depths, depths))
+        return replace(self, relatedness=relatedness, provenance=provenance.after(None, dropped))
+
+
+def as_covariates(table: Any) -> pd.DataFrame:
+    """A table or an array, with columns named by text. An array's are x0, x1 and so on."""
+    if not isinstance(table, pd.DataFrame):
+        values = np.asarray(table.toarray() if sparse.issparse(table) else table)
+        if values.ndim != 2:
+            raise InputError(f"The covariates have shape {values.shape}; give a row for each site.")
+        return pd.DataFrame(values).infer_objects().add_prefix("x")
+    table = table.rename(columns=str)
+    _refuse_repeats(table.columns, "column")
+    return table
+
+
+def as_responses(community: Any) -> pd.DataFrame:
+    """Sites by taxa as a labelled table of numbers, in which NaN is allowed."""
+    matrix = community.matrix if isinstance(community, Community) else community
+    shape = matrix.shape if hasattr(matrix, "shape") else np.shape(matrix)
+    if len(shape) != 2 or not 0 < shape[0] * shape[1] <= MOST_CELLS:
+        raise InputError(
+            f"The responses have shape {shape}. Give a row for each site and a column for each "
+            f"taxon, in up to {MOST_CELLS:,} cells."
+        )
+    if isinstance(community, Community):
+        return community.to_frame()
+    table = pd.DataFrame(matrix.toarray() if sparse.issparse(matrix) else matrix)
+    try:
+        values = table.to_numpy(np.float64, na_value=np.nan, copy=True)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"The responses must be numbers ({error}).") from None
+    for row, column in np.argwhere(np.abs(values) > 1e15)[:1]:
+        raise InputError(
+            f'Site "{table.index[row]}", taxon "{table.columns[column]}": '
+            f"{values[row, column]:g} is too large for a response. Correct it, or make it NaN."
+        )
+    _refuse_repeats(table.index, "site")
+    _refuse_repeats(table.columns, "taxon")
+    labels = table.index.rename("site"), table.columns.rename("taxon")
+    return pd.DataFrame(values, *labels, copy=False)
+
+
+def _refuse_repeats(labels: pd.Index, kind: str) -> None:
+    if labels.has_duplicates:
+        repeated = quote_some(labels[labels.duplicated()].unique())
+        raise InputError(f"These {kind} labels occur more than once: {repeated}. Rename them.")
+
+
+def credited(provenance: Provenance, table: Any) -> Provenance:
+    """The history with the file that ``table`` was read from, if it came from one."""
+    stored = getattr(table, "attrs", {}).get("source")
+    if stored is None or (source := Source(**stored)) in provenance.sources:
+        return provenance
+    return provenance.with_source(source)
+
+
+def _rows(
+    table: pd.DataFrame, labels: pd.Index, kind: str, provenance: Provenance
+) -> tuple[pd.DataFrame, Provenance]:
+    rows = rows_by_label(table, labels, kind)
+    unused = [str(label) for label in rows.attrs.pop("unused")]
+    what = "covariates" if kind == "site" else "traits"
+    dropped = Dropped(f"of {what} that match no {kind}", len(unused), "rows", tuple(unused[:5]))
+    return rows, credited(provenance, table).after(None, dropped)
+
+
+def _categorised(table: pd.DataFrame) -> pd.DataFrame:
+    """Make categories of all but numbers, keeping only the levels that occur."""
+    table = table.infer_objects()
+    for name, column in table.items():
+        if not pd.api.types.is_numeric_dtype(column):
+            levels = column.astype("category").cat.remove_unused_categories()
+            table[name] = levels.cat.rename_categories(lambda level: _plain(level))
+    return table
+
+
+def _plain(level: Any) -> Any:
+    return level if isinstance(level, str | int | float | np.number) else str(level)
+
+
+def _category_orders(table: pd.DataFrame) -> dict[str, list[Any]]:
+    return {name: list(table[name].cat.categories) for name in table.select_dtypes("category")}

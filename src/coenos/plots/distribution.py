@@ -1,0 +1,110 @@
+"""Figures for any distribution model: skill, response curves and predictions."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from coenos.distribution.curves import ResponseCurves
+from coenos.distribution.skill import Skill
+from coenos.plots.style import ACCENT, CONTRAST, MUTED, colour, new_figure, styled
+
+_MOST_PANELS = 12
+_MOST_CURVES = 6
+
+
+def short(label: object, width: int = 28) -> str:
+    text = str(label)
+    return text if len(text) <= width else text[: width - 1] + "…"
+
+
+def panels(count: int, width: float, height: float, columns: int = 3) -> tuple[Figure, list[Axes]]:
+    """A figure with ``count`` axes of about this size, in inches."""
+    columns = min(count, 2 if count == 4 else columns)
+    rows = -(-count // columns)
+    figure = new_figure(max(width * columns, 4.5), height * rows)
+    return figure, [figure.add_subplot(rows, columns, at + 1) for at in range(count)]
+
+
+@styled()
+def plot_skill(skill: Skill) -> Figure:
+    """Each taxon's held-out discrimination, and its error against that of its own mean."""
+    table = skill.table
+    measure, name = ("auc", "AUC") if "auc" in table else ("r2", "R²")
+    error, label = ("log_loss", "log loss") if "log_loss" in table else ("rmse", "RMSE")
+    figure, (left, right) = panels(2, 3.6, 3)
+    left.scatter(table["occurrences"], table[measure], s=14, color=ACCENT, alpha=0.7, linewidth=0)
+    left.axhline(0.5 if measure == "auc" else 0, color=MUTED, linewidth=0.8)
+    left.set(xlabel="Occurrences", ylabel=f"Held-out {name}")
+    ours, baseline = table[error], table[f"baseline_{error}"]
+    tints = np.where(ours <= baseline, ACCENT, CONTRAST)
+    right.scatter(baseline, ours, s=14, color=tints, alpha=0.7, linewidth=0)
+    right.axline((0, 0), slope=1, color=MUTED, linewidth=0.8)
+    right.set(
+        xlabel=f"{label[0].upper()}{label[1:]} of the taxon's mean", ylabel=f"Held-out {label}"
+    )
+    return figure
+
+
+@styled()
+def plot_response_curves(curves: ResponseCurves, taxa: Sequence[object] | None = None) -> Figure:
+    """Mean responses with 95% intervals, for ``taxa`` or for those that change the most."""
+    table = curves.taxa
+    if taxa is None:
+        means = table.groupby(["taxon", "covariate"], sort=False)["mean"]
+        change = (means.max() - means.min()).groupby("taxon", sort=False).sum()
+        taxa = list(change.nlargest(_MOST_CURVES).index)
+    groups = list(table.groupby("covariate", sort=False))[:_MOST_PANELS]
+    figure, axes = panels(len(groups), 2.7, 2.5)
+    for ax, (name, rows) in zip(axes, groups, strict=True):
+        for number, taxon in enumerate(taxa):
+            label = short(taxon).lstrip("_") if ax is axes[0] else None
+            nudge = 0.1 * (number - (len(taxa) - 1) / 2)
+            _band(ax, rows[rows["taxon"] == taxon], colour(number), label, nudge)
+        ax.set(xlabel=short(name), ylabel="Expected response" if ax is axes[0] else None)
+    figure.set_figheight(figure.get_figheight() + 0.4)
+    figure.legend(loc="outside upper center", ncols=2 if len(groups) < 3 else 3)
+    return figure
+
+
+@styled()
+def plot_richness_curves(curves: ResponseCurves) -> Figure:
+    """The expected number of taxa along each covariate, with 95% intervals."""
+    groups = list(curves.richness.groupby("covariate", sort=False))[:_MOST_PANELS]
+    figure, axes = panels(len(groups), 2.7, 2.3)
+    for ax, (name, rows) in zip(axes, groups, strict=True):
+        _band(ax, rows, ACCENT, None, 0)
+        ax.set(xlabel=short(name), ylabel="Expected richness" if ax is axes[0] else None)
+    return figure
+
+
+@styled()
+def plot_predictions(richness: pd.DataFrame, predicted: pd.Series, fitted: pd.Series) -> Figure:
+    """The sites' expected richness, and each taxon's mean probability beside its prevalence."""
+    figure, (left, right) = panels(2, 3.6, 3)
+    ordered = richness.dropna().sort_values("richness")
+    shown = np.unique(np.linspace(0, len(ordered) - 1, min(len(ordered), 400)).astype(int))
+    rows = ordered.iloc[shown]
+    left.vlines(shown + 1, rows["lower"], rows["upper"], color=ACCENT, alpha=0.3, linewidth=0.8)
+    left.plot(shown + 1, rows["richness"], ".", color=ACCENT, markersize=3)
+    left.set(xlabel="Sites, from the poorest", ylabel="Expected richness")
+    right.scatter(fitted, predicted, s=14, color=ACCENT, alpha=0.7, linewidth=0)
+    right.axline((0, 0), slope=1, color=MUTED, linewidth=0.8)
+    right.set(xlabel="Prevalence at the fitted sites", ylabel="Mean probability at these sites")
+    return figure
+
+
+def _band(ax: Axes, rows: pd.DataFrame, tint: str, label: str | None, nudge: float) -> None:
+    values = rows["value"].infer_objects()
+    if pd.api.types.is_numeric_dtype(values) and len(values) > 2:
+        ax.fill_between(values, rows["lower"], rows["upper"], color=tint, alpha=0.15, linewidth=0)
+        ax.plot(values, rows["mean"], color=tint, label=label)
+        return
+    places = np.arange(len(rows))
+    ax.vlines(places + nudge, rows["lower"], rows["upper"], color=tint, alpha=0.5)
+    ax.plot(places + nudge, rows["mean"], "o", color=tint, markersize=3.5, label=label)
+    turned = {"rotation": 45, "ha": "right"} if len(rows) > 3 else {}
+    ax.set_xticks(places, [short(value, 12) for value in values], **turned)  # type: ignore[arg-type]
+    ax.set_xlim(-0.6, len(rows) - 0.4)

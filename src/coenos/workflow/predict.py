@@ -1,0 +1,104 @@
+"""Predict a fitted distribution model at the sites of a table, and write as it goes."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, ClassVar
+
+import numpy as np
+import pandas as pd
+
+from coenos.distribution.estimator import CommunityModel, Prediction
+from coenos.distribution.survey import as_covariates, credited
+from coenos.errors import InputError
+from coenos.io.output import write_csv
+from coenos.provenance import Dropped, Provenance
+
+_DIGITS = 4  # more than an average of some hundred draws can vouch for
+
+
+@dataclass(eq=False, repr=False)
+class Predictions:
+    """A model's predictions for a table of sites, which `coenos.save` computes and writes.
+
+    No sites-by-taxa table is ever held whole. For one in memory, use ``model.predict``.
+
+    Attributes
+    ----------
+    richness : pandas.DataFrame
+        Once saved: each site's expected number of taxa, with its interval.
+    prevalence : pandas.Series
+        Once saved: each taxon's mean probability.
+    """
+
+    command: ClassVar[str] = "predict"
+
+    model: CommunityModel
+    covariates: pd.DataFrame
+    given: Any = None
+    richness: pd.DataFrame = field(init=False, default_factory=pd.DataFrame)
+    prevalence: pd.Series = field(init=False, default_factory=pd.Series)
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.model, CommunityModel):
+            raise InputError(
+                f"A {type(self.model).__name__} does not predict from covariates. Give the "
+                "folder that `coenos fit` wrote."
+            )
+        self.covariates = as_covariates(self.covariates)
+        self._chunks: Iterator[Prediction] | None = self._start()  # bad input is refused at once
+
+    @property
+    def provenance(self) -> Provenance:
+        provenance = credited(credited(Provenance(), self.covariates), self.given)
+        lacking = self.covariates.index[self.covariates[self.model.inputs_].isna().any(axis=1)]
+        examples = tuple(map(str, lacking[:5]))
+        return provenance.after(
+            None, Dropped("lacking a covariate", len(lacking), "sites", examples)
+        )
+
+    def outside(self) -> pd.DataFrame:
+        """For each numeric covariate, the sites that lie beyond its fitted range."""
+        fitted = self.model.survey_.covariates[self.model.inputs_].select_dtypes("number")
+        new = self.covariates[list(fitted)].astype(float)
+        return (new < fitted.min()) | (new > fitted.max())
+
+    def summary(self) -> dict[str, Any]:
+        seed = self.model.seed
+        return {
+            "model": self.model.name,
+            "sites": len(self.covariates),
+            "taxa": len(self.model.survey_.taxa),
+            "sites_outside_fitted_range": int(self.outside().any(axis=1).sum()),
+            "fitted_to": self.model.survey_.provenance.to_json()["sources"],
+            "settings": {
+                "given": self.given is not None,
+                "seed": seed if isinstance(seed, int) else None,
+            },
+        }
+
+    def write_files(self, folder: Path) -> None:
+        richness, totals = [], np.zeros(len(self.model.survey_.taxa))
+        chunks, self._chunks = self._chunks or self._start(), None
+        for number, part in enumerate(chunks):
+            tables = {"probabilities.csv": part.probabilities}
+            tables |= {} if self.model.binary_.all() else {"expected.csv": part.expected}
+            for name, table in tables.items():
+                labelled = table.reset_index(allow_duplicates=True)
+                write_csv(labelled, folder / name, append=number > 0, digits=_DIGITS + 1)
+            richness.append(part.richness)
+            totals += part.probabilities.sum().to_numpy()
+        self.richness = pd.concat(richness).assign(extrapolated=self.outside().any(axis=1).array)
+        n_predicted = max(self.richness["richness"].count(), 1)
+        self.prevalence = pd.Series(totals / n_predicted, self.model.survey_.taxa)
+        write_csv(self.richness.reset_index(), folder / "richness.csv", digits=_DIGITS)
+
+    def __repr__(self) -> str:
+        found = self.summary()
+        beyond = found["sites_outside_fitted_range"]
+        return f"Predictions of {found['taxa']:,} taxa at {found['sites']:,} sites" + (
+            f", of which {beyond:,} lie outside the fitted range of a covariate." if beyond else "."
+        )
+
+    def _start(self) -> Iterator[Prediction]:
+        return self.model.predict_chunks(self.covariates, given=self.given)

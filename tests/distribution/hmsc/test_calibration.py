@@ -1,0 +1,143 @@
+"""Simulation-based calibration: a truth drawn from the prior ranks uniformly among the draws."""
+
+import numpy as np
+import pytest
+from scipy import stats
+from scipy.spatial.distance import cdist
+
+from coenos.distribution.hmsc.chain import Problem
+from coenos.distribution.hmsc.coefficients import Phylogeny
+from coenos.distribution.hmsc.factors import Layout
+from coenos.distribution.hmsc.likelihood import Responses
+from coenos.distribution.hmsc.sampler import Plan, Sampler
+from coenos.distribution.hmsc.space import Field
+from coenos.io.checkpoint import Checkpoint
+
+N_SITES, N_TAXA, N_FACTORS = 24, 5, 2
+SHRINKAGE = 2.5  # the default of 50 would leave the factors too weak to test
+N_WORLDS, N_DRAWS, THIN = 200, 19, 12
+
+fixed = np.random.default_rng(0)
+DESIGN = np.column_stack([np.ones(N_SITES), fixed.normal(size=N_SITES)])
+TRAITS = np.column_stack([np.ones(N_TAXA), fixed.normal(size=N_TAXA)])
+PLACES = fixed.random((N_SITES, 2))
+PLACES[:4] = PLACES[4:8] + 0.005  # close pairs, which need the moves of clusters
+RELATED = np.eye(N_TAXA)
+RELATED[:3, :3] += 0.6 * (1 - np.eye(3))
+RELATED[3:, 3:] += 0.9 * (1 - np.eye(2))
+SITE = np.arange(N_SITES)
+
+CASES = {
+    "probit": {},
+    "normal": {"families": [1] * 5},
+    "poisson": {"families": [2] * 5},
+    "lognormal-poisson": {"families": [3] * 5},
+    "mixed-gaps-offset": {"families": [0, 1, 2, 3, 0], "gaps": 0.2, "offset": np.sin(SITE)},
+    "traits-tree": {"tree": True, "levels": []},
+    "nested": {"levels": [SITE, SITE // 4]},
+    "crossed": {"levels": [SITE % 4, SITE // 4], "families": [0, 0, 0, 2, 2]},
+    "exact-space-tree": {"neighbours": None, "tree": True},
+    "nearest-neighbours": {"neighbours": 3},
+}
+
+
+def on_grid(rng):
+    return 0 if rng.random() < 0.5 else rng.integers(1, 101)
+
+
+def draw_scores(layout, position, exact, rng):
+    noise = rng.normal(size=layout.n_units)
+    if position == 0:
+        return noise
+    if exact:
+        scale = position / 100 * np.linalg.norm(np.ptp(PLACES, axis=0))
+        return np.linalg.cholesky(np.exp(-cdist(PLACES, PLACES) / scale)) @ noise
+    starts, rows, values = layout.field.roots
+    root = np.zeros((N_SITES, N_SITES))
+    root[rows, np.repeat(SITE, np.diff(starts))] = values[position]
+    return np.linalg.solve(root, noise)
+
+
+def draw_world(case, layouts, rng):
+    """Parameters from the prior, named as the sampler names them, and responses from them."""
+    families = np.array(case.get("families", [0] * N_TAXA))
+    traits = TRAITS if "tree" in case else TRAITS[:, :1]
+    truth = {"gamma": rng.normal(size=(2, traits.shape[1]))}
+    truth["precision"] = stats.wishart(3, np.eye(2)).rvs(random_state=rng)
+    truth["rho"] = np.float32(on_grid(rng) / 100 if "tree" in case else 0)
+    among = truth["rho"] * RELATED + (1 - truth["rho"]) * np.eye(N_TAXA)
+    noise = np.linalg.cholesky(np.linalg.inv(truth["precision"])) @ rng.normal(size=(2, N_TAXA))
+    truth["beta"] = truth["gamma"] @ traits.T + noise @ np.linalg.cholesky(among).T
+    linear = DESIGN @ truth["beta"] + np.reshape(case.get("offset", 0), (-1, 1))
+    for k, layout in enumerate(layouts):
+        overall = np.cumprod(rng.gamma(SHRINKAGE, size=N_FACTORS))[:, None]
+        local = rng.gamma(1.5, 1 / 1.5, (N_FACTORS, N_TAXA))
+        loadings = rng.normal(size=local.shape) / np.sqrt(overall * local)
+        ranges = np.array([on_grid(rng) if layout.field else 0 for _ in range(N_FACTORS)])
+        exact = case.get("neighbours") is None
+        scores = np.array([draw_scores(layout, position, exact, rng) for position in ranges])
+        truth |= {f"loadings{k}": loadings, f"scores{k}": scores, f"ranges{k}": ranges}
+        linear = linear + scores.T[layout.units] @ loadings
+    options = [1, 1 / rng.gamma(1, 100, N_TAXA), 0.01, 1 / rng.gamma(0.5, 1e4, N_TAXA)]
+    truth["variance"] = np.choose(families, options).astype(np.float32)
+    latent = linear + np.sqrt(truth["variance"]) * rng.normal(size=linear.shape)
+    counts = rng.poisson(np.exp(np.minimum(latent, 20)))
+    values = np.choose(families, [latent > 0, latent, counts, counts])
+    if values.max() > 5000:  # choosing worlds by their data leaves the ranks uniform
+        return draw_world(case, layouts, rng)
+    values[rng.random(values.shape) < case.get("gaps", 0)] = np.nan
+    tree = Phylogeny(RELATED) if "tree" in case else None
+    responses = Responses(values.T, families)
+    return truth, Problem(responses, DESIGN, case.get("offset"), traits, tree, layouts, SHRINKAGE)
+
+
+def quantities(draw, problem):
+    found = {f"beta{a}{j}": draw["beta"][a, j] for a in range(2) for j in (0, 3)}
+    found |= {"gamma": draw["gamma"][1, -1], "rho": draw["rho"]}
+    found |= {"precision": draw["precision"][0, 0], "correlation": draw["precision"][0, 1]}
+    found |= {"variance1": draw["variance"][1], "variance3": draw["variance"][3]}
+    linear = DESIGN @ draw["beta"] + (0 if problem.offset is None else problem.offset[:, None])
+    for k, layout in enumerate(problem.levels):
+        loadings, scores = draw[f"loadings{k}"], draw[f"scores{k}"]
+        covariance, effects = loadings.T @ loadings, scores.T[layout.units] @ loadings
+        found |= {f"trace{k}": np.trace(covariance), f"pair{k}": covariance[0, 3]}
+        found |= {f"last{k}": (loadings[-1] ** 2).sum(), f"scores{k}": (scores**2).sum()}
+        found |= {f"effect{k}": effects[0, 0], f"range{k}": draw[f"ranges{k}"][0]}
+        linear = linear + effects
+    found["likelihood"] = problem.responses.log_likelihood(linear.T, draw["variance"]).sum()
+    return found
+
+
+def ranks_of_the_truth(case, n_worlds, seed=0):
+    rng = np.random.default_rng(seed)
+    field = Field(PLACES, case["neighbours"]) if "neighbours" in case else None
+    layouts = tuple(Layout(units, DESIGN, field, N_FACTORS) for units in case.get("levels", [SITE]))
+    ranks = []
+    for _ in range(n_worlds):
+        truth, problem = draw_world(case, layouts, rng)
+        sampler = Sampler(problem, Plan(1, 150, N_DRAWS, N_DRAWS, THIN, N_FACTORS), rng)
+        draws = next(sampler.run(1, Checkpoint(None, ""))).arrays
+        each = [{name: values[0, d] for name, values in draws.items()} for d in range(N_DRAWS)]
+        table = np.array([list(quantities(draw, problem).values()) for draw in (truth, *each)])
+        below, tied = (table[1:] < table[0]).sum(axis=0), (table[1:] == table[0]).sum(axis=0)
+        ranks.append(below + rng.integers(tied + 1))
+    return dict(zip(quantities(truth, problem), np.transpose(ranks), strict=True))
+
+
+def chances_of_uniformity(ranks):
+    """Two-sided p-values for a shifted posterior, and for one too narrow or too wide."""
+    grid = np.arange(N_DRAWS + 1) - N_DRAWS / 2
+    found = {}
+    for name, values in ranks.items():
+        for power in (1, 2):
+            excess = np.mean((values - N_DRAWS / 2) ** power) - np.mean(grid**power)
+            z = excess / np.std(grid**power) * np.sqrt(len(values))
+            found[name, power] = 2 * stats.norm.sf(abs(z))
+    return found
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", CASES)
+def test_the_truth_ranks_uniformly(name):
+    chances = chances_of_uniformity(ranks_of_the_truth(CASES[name], N_WORLDS))
+    assert min(chances.values()) > 0.01 / len(chances), min(chances, key=chances.get)
