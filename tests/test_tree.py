@@ -63,10 +63,10 @@ def test_a_linkage_keeps_its_heights():
 
 
 def test_names_match_loosely_unless_that_is_ambiguous():
-    assert match_names(["a b", "A_C", "x"], ["a_c", "a_b"]).tolist() == [1, 0, -1]
+    assert match_names(["a b", "CANIS_C", "A_b"], ["Canis_c", "a_b"]).tolist() == [1, 0, -1]
     assert match_names(["a b"], ["a_b", "a b"]).tolist() == [1]
     with pytest.raises(InputError, match="could be any of"):
-        match_names(["A b"], ["a_b", "a b"])
+        match_names(["a  b"], ["a_b", "a b"])
     with pytest.raises(InputError, match='several tips called "a"'):
         parse_newick("(a,a,b);").match(["b"])
 

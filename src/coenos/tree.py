@@ -1,5 +1,6 @@
 """A rooted tree as plain arrays, and the matching of taxon names to its tips."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -12,16 +13,21 @@ from coenos.arrays import Array, Floats, Ints
 from coenos.errors import InputError, quote_some
 from coenos.provenance import Provenance
 
+_WORD = re.compile(r"[^\W\d]{4}(?!\S*\d)")
+
 
 def name_key(name: object) -> str:
-    """What is left of a name without its letter case, underscores and extra spaces.
+    """What is left of a name without its underscores, extra spaces and letter case.
+
+    Short codes keep their case, since specimens 12a and 12A may well be two.
 
     Examples
     --------
     >>> name_key("Canis_lupus") == name_key(" canis  lupus")
     True
     """
-    return " ".join(str(name).replace("_", " ").split()).casefold()
+    key = " ".join(str(name).replace("_", " ").split())
+    return key.casefold() if _WORD.search(key) else key
 
 
 def match_names(names: Iterable[object], known: Sequence[object]) -> Ints:
@@ -165,7 +171,7 @@ class Tree:
 
     def describe(self, node: int) -> str:
         """A tip's label, or the two tips whose last common ancestor ``node`` is."""
-        first, stop = self.tip_spans[node]
+        first, stop = map(int, self.tip_spans[node])
         if stop - first == 1:
             return self.tip_labels[first]
         return f"{self.tip_labels[first]} + {self.tip_labels[stop - 1]}"

@@ -5,6 +5,7 @@ from os import PathLike
 from pathlib import Path
 
 from coenos.errors import InputError
+from coenos.io.files import read_text
 from coenos.io.newick import parse_newick
 from coenos.io.nexus import is_nexus, parse_nexus_trees
 from coenos.provenance import Provenance, Source
@@ -14,7 +15,7 @@ from coenos.tree import Tree
 def read_tree(path: str | PathLike[str]) -> Tree:
     """The first tree in a Newick or NEXUS file. Labels keep their underscores."""
     path = Path(path)
-    text = path.read_text(encoding="utf-8-sig")
+    text = read_text(path)
     if is_nexus(text):
         tree, kind = next(parse_nexus_trees(text, path.name), None), "NEXUS"
     else:

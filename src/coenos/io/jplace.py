@@ -1,0 +1,37 @@
+"""Placements in version 3 of the jplace format (Matsen and others 2012)."""
+
+import json
+from itertools import groupby
+from operator import itemgetter
+from pathlib import Path
+
+import pandas as pd
+
+from coenos._version import __version__
+from coenos.io.newick import format_newick
+from coenos.tree import Tree
+
+
+def write_jplace(path: Path, tree: Tree, places: pd.DataFrame) -> None:
+    """Write a tree whose edges have their lower nodes' numbers, and places on those edges.
+
+    The columns of ``places`` are the format's fields, ``edge_num`` first. Its index names the
+    queries, and each query's rows are together.
+    """
+    numbers = [f"{{{edge}}}" for edge in range(tree.n_nodes)]
+    head = {
+        "version": 3,
+        "tree": format_newick(tree, bare_underscores=True, suffixes=numbers),
+        "fields": list(places),
+        "metadata": {"invocation": "coenos place", "coenos": __version__},
+    }
+    pattern = "[%d" + ", %.8g" * (places.shape[1] - 1) + "]"
+    rows = (pattern % row for row in zip(*(places[name].tolist() for name in places), strict=True))
+    with path.open("w", encoding="utf-8", newline="\n") as file:
+        file.write(json.dumps(head, indent=1).removesuffix("\n}") + ',\n "placements": [')
+        separator = "\n"
+        for name, own in groupby(zip(places.index.tolist(), rows, strict=True), itemgetter(0)):
+            listed = ", ".join(text for _, text in own)
+            file.write(f'{separator}  {{"n": [{json.dumps(name)}], "p": [{listed}]}}')
+            separator = ",\n"
+        file.write("\n ]\n}\n")

@@ -1,0 +1,5 @@
+"""Placement on a dated tree, and Bayesian tip-dating, from continuous characters."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

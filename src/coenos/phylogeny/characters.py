@@ -1,0 +1,144 @@
+"""Measurements of specimens, pooled by taxon, and the ages of fossils."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from coenos.arrays import Floats, Ints
+from coenos.errors import InputError, quote_some
+from coenos.tree import Tree, match_names, name_key
+
+
+@dataclass(frozen=True, eq=False)
+class Characters:
+    """Continuous characters, with the rows that share a name pooled as one taxon.
+
+    Attributes
+    ----------
+    taxa : tuple of str
+        Each name as it was first spelled.
+    names : tuple of str
+        The characters.
+    specimens : ndarray
+        A row a specimen, with NaN where a value is missing.
+    owners : ndarray
+        Each specimen's position in ``taxa``.
+    means : ndarray
+        A row a taxon.
+
+    Examples
+    --------
+    >>> table = pd.DataFrame({"length": [1.0, 3.0, 7.0]}, index=["a b", "a_b", "c"])
+    >>> pooled = Characters.from_table(table)
+    >>> pooled.taxa, pooled.means.tolist()
+    (('a b', 'c'), [[2.0], [7.0]])
+    """
+
+    taxa: tuple[str, ...]
+    names: tuple[str, ...]
+    specimens: Floats
+    owners: Ints
+    means: Floats
+
+    @classmethod
+    def from_table(cls, table: "pd.DataFrame | Characters") -> "Characters":
+        """Pool a table of numbers whose index names the taxa."""
+        if isinstance(table, Characters):
+            return table
+        table = pd.DataFrame(table)
+        if text := [name for name, kind in table.dtypes.items() if kind.kind not in "biuf"]:
+            raise InputError(
+                f"The characters {quote_some(text)} are not numbers. Put the taxa's names in the "
+                "index, and leave out other text."
+            )
+        values = np.ascontiguousarray(table.to_numpy(float, na_value=np.nan))
+        if (bad := np.argwhere(np.abs(values) > 1e100)).size:
+            row, column = bad[0]
+            raise InputError(
+                f'Taxon "{table.index[row]}", character "{table.columns[column]}" is '
+                f"{values[row, column]}. Correct it, or leave it empty."
+            )
+        owners = pd.factorize(np.array([name_key(name) for name in table.index], object))[0]
+        first = np.unique(owners, return_index=True)[1]
+        means = values if len(first) == len(values) else pd.DataFrame(values).groupby(owners).mean()
+        taxa = tuple(map(str, table.index[first]))
+        return cls(taxa, tuple(map(str, table.columns)), values, owners, np.asarray(means))
+
+    @property
+    def counts(self) -> Ints:
+        """The number of specimens of each taxon."""
+        return np.bincount(self.owners, minlength=len(self.taxa))
+
+    def deviations(self) -> Floats:
+        """Independent differences between the specimens of a taxon, a row each (Helmert's)."""
+        rows = [np.empty((0, len(self.names)))]
+        for taxon in np.flatnonzero(self.counts > 1):
+            own = self.specimens[self.owners == taxon]
+            own = np.nan_to_num(own - self.means[taxon])
+            before = np.arange(1, len(own))[:, None]
+            rows.append((own[1:] - own.cumsum(axis=0)[:-1] / before) / np.sqrt(1 + 1 / before))
+        return np.concatenate(rows)
+
+    def take(self, positions: Any) -> Self:
+        """Some of the taxa, in the given order."""
+        new = np.full(len(self.taxa), -1)
+        new[positions] = np.arange(len(self.taxa))[: len(new[positions])]
+        kept = new[self.owners] >= 0
+        taxa = tuple(np.array(self.taxa, object)[positions])
+        owners = new[self.owners[kept]]
+        return type(self)(taxa, self.names, self.specimens[kept], owners, self.means[positions])
+
+    def on_tips(self, tree: Tree) -> Self:
+        """A taxon for each of the tree's tips. A tip that has no row gets missing values."""
+        positions = tree.match(self.taxa)
+        if (positions < 0).any():
+            absent = np.array(self.taxa, object)[positions < 0]
+            raise InputError(f"The tree lacks {quote_some(absent)}. Leave out those rows.")
+        means = np.full((tree.n_tips, len(self.names)), np.nan)
+        means[positions] = self.means
+        owners = positions[self.owners]
+        return type(self)(tree.tip_labels, self.names, self.specimens, owners, means)
+
+    def varying(self) -> Ints:
+        """The characters that differ between taxa. The others say nothing about a tree."""
+        if not self.taxa:
+            return np.empty(0, dtype=np.intp)
+        least, most = np.fmin.reduce(self.means, axis=0), np.fmax.reduce(self.means, axis=0)
+        return np.flatnonzero(most - least > 1e-12 * np.abs(most))
+
+
+def age_ranges(ages: Any, taxa: tuple[str, ...]) -> Floats:
+    """The youngest and the oldest age of each taxon, and NaN for those that ``ages`` lacks.
+
+    ``ages`` maps names to an age or to a pair of bounds, or is a frame with the columns
+    ``min_ma`` and ``max_ma``, as from `coenos.read_ages`.
+
+    Examples
+    --------
+    >>> age_ranges({"a": 3, "b_c": (5, 4)}, ("b c", "a")).tolist()
+    [[4.0, 5.0], [3.0, 3.0]]
+    """
+    ranges = np.full((len(taxa), 2), np.nan)
+    if ages is None:
+        return ranges
+    if isinstance(ages, pd.DataFrame):
+        if not {"min_ma", "max_ma"} <= {*ages}:
+            raise InputError("A table of ages needs the columns min_ma and max_ma.")
+        names, given = list(ages.index), ages[["min_ma", "max_ma"]].to_numpy(float)
+    else:
+        names = [name for name, _ in ages.items()]
+        given = np.array([np.broadcast_to(age, 2) for _, age in ages.items()], float)
+    given = np.sort(given.reshape(-1, 2), axis=1)
+    if (bad := ~((given >= 0) & np.isfinite(given)).all(axis=1)).any():
+        raise InputError(
+            f"The age of {quote_some(np.array(names, object)[bad])} is missing or negative. "
+            "Give millions of years before the present, and 0 for a living taxon."
+        )
+    for name, position, bounds in zip(names, match_names(names, taxa), given, strict=True):
+        if position >= 0:
+            if not np.isnan(ranges[position, 0]) and (ranges[position] != bounds).any():
+                raise InputError(f'"{name}" has two different ages. Give it one age, or one range.')
+            ranges[position] = bounds
+    return ranges

@@ -1,0 +1,91 @@
+"""Clades in a sample of trees: how often each occurs, and the tree that holds the best ones."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from coenos.arrays import Array, Floats, Ints
+from coenos.tree import Tree
+
+
+@dataclass(frozen=True, eq=False)
+class TreeSample:
+    """Binary dated trees, a row each. The first nodes are the taxa, in order.
+
+    A sampled ancestor is a tip that has its parent's age.
+    """
+
+    taxa: tuple[str, ...]
+    parents: Ints
+    ages: Floats
+
+    def __len__(self) -> int:
+        return len(self.parents)
+
+    def tree(self, row: int, labels: tuple[str, ...] | None = None) -> Tree:
+        """One of the trees. ``labels`` replace the taxa's names."""
+        return dated_tree(self.parents[row], self.ages[row], labels or self.taxa)
+
+    @cached_property
+    def clades(self) -> Ints:
+        """For each tree and split, a number that is the same wherever the same taxa are below."""
+        n_tips, rows = len(self.taxa), np.arange(len(self))
+        keys = np.zeros(self.parents.shape, np.uint64)
+        keys[:, :n_tips] = np.random.default_rng(0).integers(2**64, size=n_tips, dtype=np.uint64)
+        for nodes in np.argsort(self.ages, axis=1, kind="stable").T[:-1]:
+            keys[rows, self.parents[rows, nodes]] += keys[rows, nodes]
+        return np.unique(keys[:, n_tips:], return_inverse=True)[1].reshape(len(self), -1)
+
+    def frequencies(self, n_runs: int = 1) -> Floats:
+        """The share of trees that hold each clade, a row for each equal run of the sample."""
+        parts = self.clades.reshape(n_runs, -1)
+        counts = [np.bincount(part, minlength=self.clades.max() + 1) for part in parts]
+        return np.array(counts) * n_runs / len(self)
+
+    @cached_property
+    def most_credible(self) -> int:
+        """The tree whose clades have the greatest product of frequencies."""
+        return int(np.log(self.frequencies()[0])[self.clades].sum(axis=1).argmax())
+
+    @property
+    def ancestors(self) -> Array:
+        """Whether each taxon is a sampled ancestor in each tree."""
+        tips = slice(len(self.taxa))
+        above = np.take_along_axis(self.ages, self.parents[:, tips], axis=1)
+        return np.asarray(above == self.ages[:, tips])
+
+    def common_ancestors(self, row: int) -> Ints:
+        """In every tree, the last common ancestor of the taxa below each node of one tree."""
+        found = np.full(self.parents.shape, -1)
+        found[:, : len(self.taxa)] = np.arange(len(self.taxa))
+        for node in np.argsort(self.ages[row], kind="stable")[:-1]:
+            own, shared = found[:, node].copy(), found[:, self.parents[row, node]]
+            if shared[0] < 0:
+                shared[:] = own
+            while len(rows := np.flatnonzero(own != shared)):
+                a, b = own[rows], shared[rows]
+                age_a, age_b = self.ages[rows, a], self.ages[rows, b]
+                lower = (age_a < age_b) | ((age_a == age_b) & (a < b))
+                own[rows] = np.where(lower, self.parents[rows, a], a)
+                shared[rows] = np.where(lower, b, self.parents[rows, b])
+        return found
+
+
+def dated_tree(parents: Ints, ages: Floats, taxa: tuple[str, ...]) -> Tree:
+    lengths = np.where(parents < 0, np.nan, ages[parents] - ages)
+    return Tree.from_parents(parents, lengths, [*taxa, *[""] * (len(taxa) - 1)])
+
+
+def shortest_intervals(draws: Floats, level: float = 0.95) -> Floats:
+    """The shortest interval that holds ``level`` of each column: its start and its end.
+
+    Examples
+    --------
+    >>> shortest_intervals(np.array([[0.0], [5.0], [6.0], [7.0]]), 0.75).ravel().tolist()
+    [5.0, 7.0]
+    """
+    ordered = np.sort(draws, axis=0)
+    reach = int(np.ceil(level * len(ordered))) - 1
+    start = np.argmin(ordered[reach:] - ordered[: len(ordered) - reach], axis=0)
+    return np.take_along_axis(ordered, np.array([start, start + reach]), axis=0)

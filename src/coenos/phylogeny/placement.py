@@ -1,0 +1,202 @@
+"""Place new specimens on a fixed, dated tree."""
+
+from collections.abc import Sequence
+from typing import Any, Literal, Self
+
+import numpy as np
+import pandas as pd
+
+from coenos.errors import InputError, quote_some, require_at_least
+from coenos.parallel import Seed, generator, run_tasks, single_threaded_blas
+from coenos.phylogeny import calibration
+from coenos.phylogeny.calibration import Calibration, Fold
+from coenos.phylogeny.characters import Characters, age_ranges
+from coenos.phylogeny.edges import Timeline
+from coenos.phylogeny.placements import Placements, summarise
+from coenos.phylogeny.support import Model, Queries, Setting
+from coenos.tree import Tree
+
+MAX_TIPS = 50_000
+
+_CELLS = 1 << 19  # queries times edges in one batch, which bounds memory
+_LISTED_IN_ALL, _LISTED_AT_LEAST = 500_000, 50  # edges that are kept with their support
+
+
+class Placer:
+    """The posterior over all edges of a dated tree, for queries with continuous characters.
+
+    Parameters
+    ----------
+    method : {"calibrated", "paper"} or sequence of Setting
+        "calibrated" chooses the model, and the power of its likelihood, by leaving known taxa
+        out. "paper" is the likelihood of Adaïmé and others (2023): independent characters with
+        one rate. Its support is far too high on real data. Settings are used as they are, and
+        their posteriors averaged.
+    level : float
+        The probability held by each credible set and clade.
+    noise : float, optional
+        For "calibrated": the variance at a tip that is not inherited, as a share of what evolves
+        from root to tip. Default: estimated.
+    stem : float, optional
+        How long before the root, or before a fossil older than it, a query may branch off.
+        Default: a tenth of the tree's height.
+    assess : bool
+        False leaves out the held-out skill of a method that needs no calibration.
+
+    Attributes
+    ----------
+    settings_ : tuple of Setting
+    calibration_ : Calibration or None
+
+    Examples
+    --------
+    >>> from coenos.io.newick import parse_newick
+    >>> tree = parse_newick("((a:1,b:1):9,(c:1,d:1):9);")
+    >>> known = pd.DataFrame({"size": [1.0, 1.2, 5.0, 5.2]}, index=[*"abcd"])
+    >>> placer = Placer("paper").fit(tree, known)
+    >>> placer.predict(pd.DataFrame({"size": [5.1]}, index=["new"])).table["sister_to"].tolist()
+    ['c + d']
+    """
+
+    def __init__(
+        self,
+        method: Literal["calibrated", "paper"] | Sequence[Setting] = "calibrated",
+        *,
+        level: float = 0.95,
+        noise: float | None = None,
+        stem: float | None = None,
+        assess: bool = True,
+        seed: Seed = 0,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.method, self.level, self.noise, self.stem = method, level, noise, stem
+        self.assess, self.seed, self.n_jobs = assess, seed, n_jobs
+
+    def fit(
+        self,
+        tree: Tree,
+        characters: pd.DataFrame | Characters,
+        *,
+        ages: Any = None,
+        pool_size: int = 1,
+        folds: Sequence[Fold] | None = None,
+    ) -> Self:
+        """Learn from the known taxa.
+
+        Parameters
+        ----------
+        characters : pandas.DataFrame
+            Rows named for tips. Several rows of one name are specimens of that taxon.
+        ages : mapping or pandas.DataFrame, optional
+            Needed only where the tree's youngest tip is itself a fossil, to date the whole tree.
+        pool_size : int
+            How many specimens a typical query will have. Calibration uses as many.
+        folds : sequence of Fold, optional
+            Give these where the characters were themselves fitted to the tree, as a network's
+            outputs are. Leaving out a taxon that the network has seen would flatter it.
+        """
+        self._check_settings(pool_size)
+        timeline = _timeline(tree, ages, self.stem)
+        known = Characters.from_table(characters).on_tips(tree)
+        _check_reference(known)
+        self.calibration_: Calibration | None = None
+        fixed = (Setting(),) if self.method == "paper" else self.method
+        with single_threaded_blas():
+            if isinstance(fixed, str) or self.assess:
+                rng = generator(self.seed)
+                trials = calibration.make_trials(timeline, known, folds, pool_size, rng)
+                options: dict[str, Any] = {"level": self.level, "n_jobs": self.n_jobs}
+                if isinstance(fixed, str):
+                    self.calibration_ = calibration.calibrate(trials, noise=self.noise, **options)
+                else:
+                    same = [tuple(fixed)] * len(trials)
+                    self.calibration_ = calibration.assess(trials, same, same[0], **options)
+                fixed = self.calibration_.settings
+            self.settings_ = tuple(fixed)
+            self._model, self._names = Model(timeline, known, self.settings_), known.names
+        return self
+
+    def predict(self, queries: pd.DataFrame | Characters, *, ages: Any = None) -> Placements:
+        """Place each query on its own. Rows of one name are pooled as one query.
+
+        Parameters
+        ----------
+        ages : mapping or pandas.DataFrame, optional
+            The ages of fossil queries. A range counts as its midpoint. The rest are living.
+        """
+        taxa, rows = self._queries(queries, ages)
+        timeline = self._model.timeline
+        n_listed = max(_LISTED_IN_ALL // max(len(taxa), 1), _LISTED_AT_LEAST)
+        size = max(_CELLS // timeline.tree.n_nodes, 16)
+
+        def place(start: int) -> Placements:
+            batch = rows.take(slice(start, start + size))
+            names = taxa[start : start + size]
+            return summarise(
+                timeline, names, batch, self._model.support(batch), self.level, n_listed
+            )
+
+        starts = range(0, max(len(taxa), 1), size)
+        return Placements.join(run_tasks(place, starts, n_jobs=self.n_jobs, description="Placing"))
+
+    def predict_proba(
+        self, queries: pd.DataFrame | Characters, *, ages: Any = None
+    ) -> pd.DataFrame:
+        """Each query's support for every edge. An edge has the number of the node below it."""
+        taxa, rows = self._queries(queries, ages)
+        with single_threaded_blas():
+            support = self._model.support(rows).probabilities
+        return pd.DataFrame(support, pd.Index(taxa, name="query")).rename_axis(columns="edge")
+
+    def _check_settings(self, pool_size: int) -> None:
+        if self.method not in ("calibrated", "paper") and (
+            isinstance(self.method, str) or not self.method
+        ):
+            raise InputError(f'method is "{self.method}"; give "calibrated" or "paper".')
+        if not 0.5 < self.level < 1:
+            raise InputError(f"level is {self.level}; give a probability between 0.5 and 1.")
+        if self.noise is not None and self.method != "calibrated":
+            raise InputError('Only the method "calibrated" takes noise. Leave out one of the two.')
+        require_at_least(0, noise=self.noise or 0)
+        require_at_least(1e-12, stem=1 if self.stem is None else self.stem)
+        require_at_least(1, pool_size=pool_size)
+
+    def _queries(
+        self, table: pd.DataFrame | Characters, ages: Any
+    ) -> tuple[Sequence[str], Queries]:
+        pooled = Characters.from_table(table)
+        values = pooled.means
+        if pooled.names != self._names:
+            if unknown := [name for name in pooled.names if name not in self._names]:
+                raise InputError(
+                    f"The reference has no characters called {quote_some(unknown)}. Rename those "
+                    "columns, or leave them out."
+                )
+            values = pd.DataFrame(values, columns=pooled.names).reindex(columns=self._names)
+        middles = np.nan_to_num(age_ranges(ages, pooled.taxa).mean(axis=1))
+        return pooled.taxa, Queries(np.asarray(values), middles, pooled.counts)
+
+
+def _timeline(tree: Tree, ages: Any, stem: float | None) -> Timeline:
+    if tree.n_tips > MAX_TIPS:
+        raise InputError(
+            f"The tree has {tree.n_tips:,} tips, and the limit is {MAX_TIPS:,}. Keep the clade "
+            "that the queries belong to."
+        )
+    node_ages = tree.ages
+    if node_ages[0] == 0:
+        raise InputError("The tree's branches all have a length of 0. Give a dated tree.")
+    given = np.nan_to_num(age_ranges(ages, tree.tip_labels).mean(axis=1))
+    youngest = given[node_ages[tree.tips] <= 1e-4 * node_ages[0]].min()
+    return Timeline(tree, node_ages + youngest, stem or node_ages[0] / 10)
+
+
+def _check_reference(known: Characters) -> None:
+    n_measured = np.isfinite(known.means).any(axis=1).sum()
+    if n_measured < calibration.MIN_TAXA:
+        raise InputError(
+            f"Only {n_measured} of the tree's tips have characters, and placement needs "
+            f"{calibration.MIN_TAXA}. Give rows for tips such as {quote_some(known.taxa, 3)}."
+        )
+    if not len(known.varying()):
+        raise InputError("No character differs between the tree's tips. Give some that do.")

@@ -1,0 +1,142 @@
+"""What is believed about the tree and its rates before the characters are seen."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Literal, Self
+
+import numpy as np
+
+from coenos.arrays import Floats
+from coenos.errors import InputError, quote_some
+
+_EARTH_MA = 4567.0
+
+
+@dataclass(frozen=True)
+class Prior:
+    """A density proportional to exp(-x / scale) from ``low`` to ``high``.
+
+    It is uniform without a ``scale``, and a fixed value where ``low`` equals ``high``. With a
+    ``root_power`` it is the prior of x times the root's age to that power, which frees it of
+    the unit of time.
+    """
+
+    low: float = 0.0
+    high: float = math.inf
+    scale: float = math.inf
+    root_power: int = 0
+
+    def __post_init__(self) -> None:
+        if not (
+            0 <= self.low <= self.high and self.scale > 0 and min(self.high, self.scale) < math.inf
+        ):
+            raise InputError("A prior needs 0 <= low <= high, and a finite high or scale.")
+        if self.is_fixed and self.root_power:
+            raise InputError("A fixed value cannot depend on the root's age. Leave out root_power.")
+
+    @classmethod
+    def fixed(cls, value: float) -> Self:
+        return cls(value, value)
+
+    @property
+    def is_fixed(self) -> bool:
+        return self.low == self.high
+
+    def draw_start(self, root_age: float, rng: np.random.Generator) -> float:
+        """A value well inside the prior."""
+        reach = min(self.high - self.low, self.scale)
+        return float((self.low + reach * rng.uniform(0.2, 0.8)) / root_age**self.root_power)
+
+    def __str__(self) -> str:
+        if self.is_fixed:
+            return f"fixed at {self.low:g}"
+        unit = {0: "", 1: " divided by the root's age", -1: " times the root's age"}
+        if self.scale == math.inf:
+            return f"uniform from {self.low:g} to {self.high:g}{unit[self.root_power]}"
+        return f"exponential with a mean of {self.scale:g}{unit[self.root_power]}"
+
+
+@dataclass(frozen=True)
+class TreePrior:
+    """The fossilized birth-death process. Without fossils it is the birth-death process.
+
+    Attributes
+    ----------
+    diversification, extinction, fossil_rate : Prior
+        Speciation is the sum of the first two. The defaults suit any unit of time.
+    sampling_fraction : float, optional
+        The share of the living species that are in the data. Default: 1, or 0 if none is.
+    root_min, root_max : float, optional
+        With ``root_max`` the root's age is uniform, and otherwise uniform in its logarithm.
+        If no bound, fossil or fixed rate sets the scale of time, the root's age is 1.
+    condition : {"sampled", "living"}
+        What each of the root's two lineages must have left. "living" keeps fossils off the stem.
+    """
+
+    diversification: Prior = Prior(scale=5.0, root_power=1)
+    extinction: Prior = Prior(scale=5.0, root_power=1)
+    fossil_rate: Prior = Prior(scale=3.0, root_power=1)
+    sampling_fraction: float | None = None
+    root_min: float | None = None
+    root_max: float | None = None
+    condition: Literal["sampled", "living"] = "sampled"
+
+    @classmethod
+    def named(cls, name: str) -> Self:
+        """The "default" priors, or those that the "paper" of Adaïmé and others (2023) used."""
+        if name not in {"default", "paper"}:
+            raise InputError(f'priors is "{name}"; give "default" or "paper".')
+        flat = Prior(0.0, 1.0)
+        return cls() if name == "default" else cls(flat, flat, flat, 0.3, 67.2, 82.0, "living")
+
+    def settled(self, taxa: tuple[str, ...], ages: Floats, *, rate_is_fixed: bool) -> Self:
+        """This prior with its defaults filled in for the given tips. A conflict is refused."""
+        n_living, oldest = int(np.sum(ages[:, 1] == 0)), float(ages[:, 0].max())
+        has_fossils = n_living < len(ages)
+        self._check(n_living, has_fossils)
+        low, high = max(self.root_min or 0, oldest), self.root_max
+        if high is not None and oldest >= high:
+            early = np.flatnonzero(ages[:, 0] >= high)
+            raise InputError(
+                f"The root can be at most {high:g} old, but "
+                f"{quote_some(f'{taxa[tip]} ({ages[tip, 0]:g})' for tip in early)} cannot be "
+                "younger than that. Raise the bound (--root-max), or correct the ages."
+            )
+        if high is None and not (low or has_fossils or rate_is_fixed):
+            low = high = 1.0
+        fraction = float(n_living > 0) if self.sampling_fraction is None else self.sampling_fraction
+        return replace(
+            self,
+            fossil_rate=self.fossil_rate if has_fossils else Prior.fixed(0.0),
+            sampling_fraction=fraction,
+            root_min=low,
+            root_max=high,
+        )
+
+    @property
+    def root_bounds(self) -> tuple[float, float]:
+        low = self.root_min or 0.0
+        if self.root_max is not None:
+            return low, self.root_max
+        return max(low, 1e-9), max(_EARTH_MA, 10 * low) if low else 1e9
+
+    def _check(self, n_living: int, has_fossils: bool) -> None:
+        low, high, fraction = self.root_min or 0, self.root_max, self.sampling_fraction
+        if not 0 <= low < math.inf or (high is not None and not max(low, 1e-9) <= high < math.inf):
+            raise InputError(
+                f"The root's age cannot lie between {low:g} and {high}. Give a positive --root-max "
+                "that is no less than --root-min."
+            )
+        if fraction is not None and not (0 < fraction <= 1 or fraction == n_living == 0):
+            raise InputError(f"sampling_fraction is {fraction}; give a share above 0, up to 1.")
+        if self.condition not in {"sampled", "living"}:
+            raise InputError(f'condition is "{self.condition}"; give "sampled" or "living".')
+        if self.condition == "living" and n_living < 2:
+            raise InputError(
+                f"These priors need a living taxon on each side of the root, and the data have "
+                f"{n_living}. Use the default priors."
+            )
+        if has_fossils and self.fossil_rate.high == 0:
+            raise InputError("There are fossils, so the fossil rate cannot be fixed at 0.")
+        if self.diversification.high + self.extinction.high == 0:
+            raise InputError("Diversification and extinction cannot both be fixed at 0.")

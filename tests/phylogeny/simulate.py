@@ -1,0 +1,92 @@
+"""Trees and characters simulated forwards in time, with none of the package's formulas."""
+
+import numpy as np
+import pandas as pd
+
+from coenos.tree import Tree
+
+
+def yule_tree(n_tips, rng):
+    parents, born, died, alive, now = [-1, 0, 0], [0, 0, 0], {0: 0}, [1, 2], 0
+    while True:
+        now += rng.exponential(1 / len(alive))
+        if len(alive) == n_tips:
+            break
+        parent = alive.pop(rng.integers(len(alive)))
+        died[parent] = now
+        alive += [len(parents), len(parents) + 1]
+        parents += [parent, parent]
+        born += [now, now]
+    lengths = [died.get(node, now) - start for node, start in enumerate(born)]
+    labels = ["" if node in died else f"t{node}" for node in range(len(parents))]
+    return Tree.from_parents(parents, lengths, labels)
+
+
+def fossil_history(root_age, speciation, extinction, fossil_rate, fraction, rng):
+    """The sampled tree as nested (age, *children), or None if a root lineage left no sample."""
+    total = speciation + extinction + fossil_rate
+
+    def lineage(age):
+        age -= rng.exponential(1 / total)
+        if age <= 0:
+            return (0.0,) if rng.random() < fraction else None
+        event = rng.random() * total
+        if event < speciation:
+            left, right = lineage(age), lineage(age)
+            return (age, left, right) if left and right else left or right
+        if event < speciation + fossil_rate:
+            later = lineage(age)
+            return (age, (age,), later) if later else (age,)
+        return None
+
+    left = lineage(root_age)
+    right = left and lineage(root_age)
+    return (root_age, left, right) if right else None
+
+
+def tip_ages(history):
+    return [age for child in history[1:] for age in tip_ages(child)] or [history[0]]
+
+
+def as_tree(history):
+    """The tree of a history, and its tips' ages by name."""
+    parents, lengths, labels, ages = [], [], [], {}
+
+    def add(node, parent, parent_age):
+        index = len(parents)
+        parents.append(parent)
+        lengths.append(parent_age - node[0])
+        labels.append("" if node[1:] else f"t{index}")
+        if not node[1:]:
+            ages[labels[-1]] = node[0]
+        for child in node[1:]:
+            add(child, index, node[0])
+
+    add(history, -1, history[0])
+    return Tree.from_parents(parents, lengths, labels), ages
+
+
+def evolve(tree, n_characters, rng, rate=1.0, noise=0.0):
+    """Brownian motion. ``noise`` is in units of time."""
+    steps = rng.normal(size=(tree.n_nodes, n_characters))
+    states = steps * np.sqrt(np.nan_to_num(tree.lengths))[:, None]
+    for node in range(1, tree.n_nodes):
+        states[node] += states[tree.parents[node]]
+    tips = states[tree.tips] + np.sqrt(noise) * rng.normal(size=(tree.n_tips, n_characters))
+    return pd.DataFrame(np.sqrt(rate) * tips, index=tree.tip_labels)
+
+
+def with_fossils(tree, n_fossils, rng):
+    """``tree`` with extinct side branches, and the ages of their tips."""
+    parents, ages, labels = tree.parents.tolist(), tree.ages.tolist(), list(tree.labels)
+    weights = tree.lengths[1:] / tree.lengths[1:].sum()
+    fossils = {}
+    for number, edge in enumerate(1 + rng.choice(len(weights), n_fossils, False, weights)):
+        split = rng.uniform(ages[edge], ages[parents[edge]])
+        fossils[f"fossil{number}"] = split * rng.uniform(0.5, 0.95)
+        parents += [parents[edge], len(parents)]
+        parents[edge] = len(parents) - 2
+        ages += [split, fossils[f"fossil{number}"]]
+        labels += ["", f"fossil{number}"]
+    lengths = np.maximum(np.array(ages)[parents] - ages, 0)
+    return Tree.from_parents(parents, lengths, labels), fossils

@@ -1,0 +1,66 @@
+import json
+
+import dendropy
+import numpy as np
+import pandas as pd
+import pytest
+
+
+@pytest.fixture
+def carnivores(shared):
+    folder = shared / "data/phylogenies/carnivores"
+    return folder / "characters_whitened.csv", "--ages", folder / "ages.csv"
+
+
+def test_the_command_writes_valid_files_and_a_report(command, carnivores, tmp_path, open_page):
+    outcome = command("phylogeny", *carnivores, "--root-max", 66, "--out", tmp_path)
+    assert outcome.status == 0, outcome.err
+    summary = json.loads((tmp_path / "summary.json").read_text())
+    assert summary["convergence"]["converged"]
+    assert not (tmp_path / "checkpoint.safetensors").exists()
+    trace = pd.read_csv(tmp_path / "trace.log", sep="\t")
+    assert trace.columns[0] == "state"
+    assert trace["state"].diff().nunique() == 1
+    options = {"schema": "nexus", "preserve_underscores": True}
+    trees = dendropy.TreeList.get(path=tmp_path / "trees.nex", **options)
+    logged = trace.set_index("state").loc[[int(tree.label[6:]) for tree in trees]]
+    np.testing.assert_allclose([tree.length() for tree in trees], logged["tree_length"], rtol=1e-7)
+    mcc = dendropy.Tree.get(
+        path=tmp_path / "mcc.nex", taxon_namespace=trees.taxon_namespace, **options
+    )
+    mcc.encode_bipartitions()
+    shares = trees.split_distribution().split_frequencies
+    for node in mcc.internal_nodes()[1:]:
+        share = shares[node.edge.bipartition.split_bitmask]
+        assert float(node.annotations.get_value("posterior")) == pytest.approx(share, abs=1e-5)
+    oldest = mcc.find_node_with_taxon_label("Hes_sp")
+    assert 33.9 < mcc.max_distance_from_root() - oldest.distance_from_root() < 37.2
+    states = pd.read_csv(tmp_path / "ancestral_states.csv")
+    assert (len(states), states["sd"].min() > 0) == (18 * 87, True)
+    assert "The runs agree" in open_page(tmp_path / "report.html").inner_text("#findings")
+
+
+def test_a_run_that_did_not_converge_says_so_and_can_go_on(command, carnivores, tmp_path):
+    options = "--out", tmp_path, "--runs", 1, "--generations"
+    outcome = command("phylogeny", carnivores[0], *options, 200)
+    assert "have not converged" in outcome.err
+    assert "the root's age is 1" in outcome.out
+    assert "do not rely on this page" in (tmp_path / "report.html").read_text()
+    assert (tmp_path / "checkpoint.safetensors").exists()
+    assert command("phylogeny", carnivores[0], *options, 400, "--no-report").status == 0
+    assert json.loads((tmp_path / "summary.json").read_text())["generations"] == 400
+
+
+def test_the_papers_priors_bound_the_root(command, carnivores, tmp_path):
+    options = "--out", tmp_path, "--no-report", "--priors", "paper", "--generations", 1000
+    assert command("phylogeny", *carnivores, *options).status == 0
+    trace = pd.read_csv(tmp_path / "trace.log", sep="\t")
+    assert trace["root_age"].between(67.2, 82).all()
+    assert trace[["diversification", "extinction", "fossil_rate"]].max().max() < 1
+
+
+def test_conflicting_ages_are_named(command, carnivores, tmp_path):
+    outcome = command("phylogeny", *carnivores, "--root-max", 30, "--out", tmp_path / "out")
+    assert outcome.status == 2
+    assert '"Hes_sp (33.9)"' in outcome.err
+    assert not (tmp_path / "out").exists()
