@@ -37,7 +37,7 @@ SPELLINGS: dict[str, tuple[str, ...]] = {
     "place": (
         f"(?:loc|locality|location|event){_ID}",
         "loc|locality|localities|location|collection|transect|island|lake|fundort|localidade?",
-        "id|label|code",
+        "id|label|code|nr",
     ),
     "taxon": (
         "taxon|taxa|taxonname|acceptedname",
@@ -55,10 +55,13 @@ SPELLINGS: dict[str, tuple[str, ...]] = {
         f"(?:(?:min|minimum|youngest|younger|late)age|age(?:min|younger|young)){_AGE_UNIT}?",
     ),
     "age": (f"(?:mid|mean|median)?age{_AGE_UNIT}?|agemid|midma|ma",),
-    "lat": (f"(?:dec|decimal|site)?lat(?:itude|itud)?{_DEGREES}", "latstr|latdms|verbatimlatitude"),
+    "lat": (
+        f"(?:dec|decimal|site)?lat(?:itude|itud)?{_DEGREES}",
+        "latstr|latdms|dmslat|verbatimlatitude",
+    ),
     "lon": (
         f"(?:dec|decimal|site)?(?:lon|long|lng|longitude?){_DEGREES}",
-        "longstr|lonstr|long?dms|verbatimlongitude",
+        "longstr|lonstr|long?dms|dmslong?|verbatimlongitude",
     ),
     "paleolat": (f"{_PAST}lat(?:itude)?",),
     "paleolon": (f"{_PAST}(?:lon|long|lng|longitude)",),

@@ -69,7 +69,9 @@ def rows_by_label(
             stacklevel=3,
         )
     joined = table.reset_index(drop=True).reindex(rows).set_axis(labels)
-    joined.attrs = {"unused": offered[~offered.isin(offered[rows[rows >= 0]])].tolist()}
+    joined.attrs = {
+        "unused": as_labels(offered[~offered.isin(offered[rows[rows >= 0]])].to_series()).tolist()
+    }
     return joined
 
 
@@ -84,7 +86,7 @@ def _best_key(table: pd.DataFrame, labels: pd.Index) -> tuple[pd.Index, Ints, pd
         best = table.index[:0], np.full(len(labels), -1), table
     for name in table.columns.unique():
         column = table[name]
-        if (best[1] >= 0).all():
+        if (best[1] >= 0).mean() >= 0.5:
             break
         if column.ndim == 1 and column.nunique() > len(table) / 2:
             rows = match_labels(labels, pd.Index(column))

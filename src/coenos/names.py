@@ -1,8 +1,8 @@
 """Taxon names in open nomenclature: cf., aff., ?, sp. and indet."""
 
 import pandas as pd
-import pyarrow as pa
-import pyarrow.compute as pc
+
+from coenos.patterns import extracted, matches, replaced
 
 # The endings that the codes of nomenclature prescribe.
 RANK_ENDINGS = {
@@ -16,15 +16,16 @@ RANK_ENDINGS = {
 _NOVELTY = r"(?i)\b(?:n\. ?(?:sub)?(?:gen|sp)\b\.?|(?:gen|sp)\. ?nov\b\.?|sensu lato|s\. ?l\.)"
 _QUALIFIER = r"(?:(?i:cfr?|aff|nr|ex gr)(?:\. ?| )|\? ?)"
 _NAME = (
-    rf'^(?P<before>{_QUALIFIER})?(?P<quote>["“])?(?P<head>\pL[\pL-]*)["”]?'
+    rf'^ *(?P<before>{_QUALIFIER})?(?P<quote>["“])?(?P<head>\pL[\pL\d-]*(?:[_ ]\d+\b)?)["”]?'
     rf"(?P<after> ?\?)?(?: \({_QUALIFIER}?(?P<subgenus>\p{{Lu}}\p{{Ll}}+) ?\??\))?"
-    rf'(?: (?P<between>{_QUALIFIER})?(?:\p{{Lu}}\. ?)?(?P<mark>["“])?(?:[x\x{{d7}}] )?'
-    r"(?P<epithet>\p{Ll}[\p{Ll}/-]*))?(?P<rest>.*)$"
+    rf'(?: (?P<between>{_QUALIFIER})?(?:\p{{Lu}}\. ?)?(?P<mark>["“])?(?:x |\x{{d7}} ?)?'
+    r"(?P<epithet>\p{Ll}[\pL\d/-]*))?(?P<rest>.*)$"
 )
 _OPEN = r"sp|spp|spec|indet|undet|undiff|gen|fam|et|incertae|unidentified|type|group"
-_NO_TAXON = r"(?i)indet|undet|gen|unknown|unidentified|indeterminate|incertae|na"
+_NO_TAXON = r"(?i)|indet|undet|gen|unknown|unidentified|indeterminate|incertae|na"
 _NO_GENUS = r"indet|undet|gen|fam"
-_NEVER_A_GENUS = r"(?:idae|aceae|inae|oideae|iformes)$"  # whereas Atrypoidea is one
+_NEVER_A_GENUS = r".*(?:idae|aceae|inae|oideae|iformes)"  # whereas Atrypoidea is one
+_EITHER_GENUS = r"(?: ?/ ?| or | vel )\p{Lu}.*"
 
 
 def parse_names(names: pd.Series) -> pd.DataFrame:
@@ -45,36 +46,51 @@ def parse_names(names: pd.Series) -> pd.DataFrame:
     1    Bos  Bos taurus        False           True
     2    NaN         NaN        False          False
     """
-    text = pa.array(names.astype("str").fillna(""), pa.string())
-    for pattern, replacement in (
-        (r"^(\p{Lu}\p{Ll}{2,})\.(\p{Ll})", r"\1 \2"),  # R writes Equus.caballus
-        (_NOVELTY, " "),
-        (r"[_\s]{2,}|_", " "),
-    ):
-        text = pc.replace_substring_regex(text, pattern, replacement)
-    found = pc.extract_regex(pc.utf8_trim_whitespace(text), _NAME)
-    part = pa.Table.from_struct_array(found).to_pandas().fillna("").set_axis(names.index)
-    head = part["head"].str.capitalize()
-    head = head.where((head != "") & ~head.str.fullmatch(_NO_TAXON))
-    higher = head.str.contains(_NEVER_A_GENUS)
-    named = (part["epithet"] != "") & ~part["epithet"].str.fullmatch(_OPEN)
-    genus = head.where(named | ~(higher | part["epithet"].str.fullmatch(_NO_GENUS)))
-    return pd.DataFrame(
-        {
-            "head": head,
-            "genus": genus,
-            "subgenus": part["subgenus"].where(part["subgenus"] != ""),
-            "species": (genus + " " + part["epithet"]).where(named),
-            "genus_doubt": (part[["before", "quote", "after"]] != "").any(axis="columns"),
-            "species_doubt": (part[["between", "mark"]] != "").any(axis="columns")
-            | part["rest"].str.contains("?", regex=False),
-        }
-    )
+    codes, distinct = pd.factorize(names.astype("str").fillna(""))
+    part = extracted(_spaced(pd.Series(distinct)), _NAME)
+    either = matches(part["epithet"] + part["rest"], f"(?:or |vel )\\p{{Lu}}.*|{_EITHER_GENUS}")
+    head = part["head"].mask(matches(part["head"], _NO_TAXON) | either)
+    head = head.mask(matches(head, r"\p{Ll}+|\p{Lu}{4,}"), head.str.capitalize())
+    named = ~matches(part["epithet"], f"|{_OPEN}")
+    higher = matches(head, _NEVER_A_GENUS) | matches(part["epithet"], _NO_GENUS)
+    genus = head.where(named | ~higher)
+    parsed = {
+        "head": head,
+        "genus": genus,
+        "subgenus": part["subgenus"].where(part["subgenus"] != ""),
+        "species": (genus + " " + part["epithet"]).where(named),
+        "genus_doubt": (part[["before", "quote", "after"]] != "").any(axis="columns"),
+        "species_doubt": (part[["between", "mark"]] != "").any(axis="columns")
+        | matches(part["rest"], r".*\?.*"),
+    }
+    return pd.DataFrame(parsed).iloc[codes].set_axis(names.index)
+
+
+def bare_genus(names: pd.Series) -> pd.Series:
+    """The entries of a genus column without qualifier or subgenus; NaN where there is no genus.
+
+    Examples
+    --------
+    >>> bare_genus(pd.Series(["Leptaena (Leptaena)", "cf. Bos", "genus B", "indet."])).tolist()
+    ['Leptaena', 'Bos', 'genus B', nan]
+    """
+    codes, distinct = pd.factorize(names.astype("str").fillna(""))
+    text = replaced(pd.Series(distinct), rf'{_NOVELTY}|^{_QUALIFIER}|["“”?]|\(.*| spp?\.?$', "")
+    text = text.str.strip()
+    text = text.mask(matches(text, r"\p{Ll}+|\p{Lu}{4,}"), text.str.capitalize())
+    unknown = matches(text, rf"(?:{_NO_TAXON})(?:[. ].*)?|.* (?:{_NO_GENUS})\b.*|.*{_EITHER_GENUS}")
+    return text.mask(unknown | matches(text, _NEVER_A_GENUS)).iloc[codes].set_axis(names.index)
 
 
 def rank_by_ending(names: pd.Series) -> pd.Series:
     """The rank that each name's ending implies, or NaN."""
     ranks = pd.Series(None, names.index, dtype="str")
     for rank, ending in RANK_ENDINGS.items():
-        ranks = ranks.mask(names.str.contains(f"(?:{ending})$"), rank)
+        ranks = ranks.mask(matches(names, f".*(?:{ending})"), rank)
     return ranks
+
+
+def _spaced(names: pd.Series) -> pd.Series:
+    """Names with single spaces between their words, where R and tree files put dots or bars."""
+    names = replaced(names, r"^(\p{Lu}\p{Ll}{2,})\.(\p{Ll})", r"\1 \2")
+    return replaced(replaced(names, f"{_NOVELTY}|_", " "), r"\s{2,}", " ")

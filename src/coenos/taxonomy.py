@@ -13,7 +13,8 @@ from coenos.columns import RANKS, RANKS_AND_KINGDOM
 from coenos.community import Community
 from coenos.errors import InputError, quote_some
 from coenos.grouping import regroup, summarise
-from coenos.names import parse_names, rank_by_ending
+from coenos.names import bare_genus, parse_names, rank_by_ending
+from coenos.patterns import matches, replaced
 from coenos.provenance import Dropped
 
 LADDER = ("species", "subgenus", *RANKS)
@@ -26,10 +27,11 @@ GIVEN_NAME, IDENTIFIED_NAME, STATUS, TRACE = (
     "taxon_status",
     "trace",
 )
-_WORKING = [GIVEN_NAME, IDENTIFIED_NAME, STATUS, TRACE]
+_WORKING = [GIVEN_NAME, IDENTIFIED_NAME, STATUS, TRACE, "species"]
 
 # Žliobaitė (2022), section 3.1.
 SEVERAL, NAMED, OPEN, DOUBTFUL = 1.0, 0.9, 0.7, 0.5
+_INDETERMINATE = r"(?i)\pL+[ ._]+(?:gen\W+(?:et sp\W+)?)?indet\W*"
 _OPEN_STATUS = "(?i)informal species|species validity"
 _DOUBTFUL_STATUS = "(?i)attrib|taxonomic validity"
 
@@ -66,7 +68,8 @@ def resolve_names(
     Examples
     --------
     >>> names = ["Equus ferus", "Equus cf. hydruntinus", "Bos sp.", "Cervidae indet."]
-    >>> fauna = resolve_names(Community.from_matrix([[1, 1, 1, 1]], taxa=names), "genus", weigh=True)
+    >>> listed = Community.from_matrix([[1, 1, 1, 1]], taxa=names)
+    >>> fauna = resolve_names(listed, "genus", weigh=True)
     >>> fauna.to_frame().iloc[0].to_dict(), fauna.unidentified["group"].tolist()
     ({'Bos': 0.7, 'Equus': 1.0}, ['Cervidae'])
     """
@@ -122,26 +125,27 @@ def describe_names(taxa: pd.DataFrame, synonyms: Mapping[str, str] | None = None
     given = table.get(GIVEN_NAME, pd.Series(taxa.index)).astype("str")
     names = parse_names(given).assign(**{GIVEN_NAME: given})
     names["open"] = names["species"].isna() & (GIVEN_NAME in table or given.str.contains(" "))
-    if GIVEN_NAME not in table and "genus" in table:
-        names["open"] &= given != table["genus"]
     if IDENTIFIED_NAME in table:
         original = parse_names(table[IDENTIFIED_NAME].fillna(given))
         names["open"] = original["species"].isna()
         names[["genus_doubt", "species_doubt"]] |= original[["genus_doubt", "species_doubt"]]
     ending = rank_by_ending(names["head"].where(names["genus"].isna()))
     for rank in RANKS_AND_KINGDOM[1:]:
-        known = table[rank].astype("str") if rank in table else pd.Series(index=table.index)
-        names[rank] = names["head"].where(ending == rank).fillna(known).astype("str")
+        known = table.get(rank, pd.Series(index=table.index)).astype("str")
+        names[rank] = names["head"].where(ending == rank, known)
         names["genus"] = names["genus"].mask((names["head"] == known) & names["species"].isna())
     if "genus" in table:
-        listed = parse_names(table["genus"])
-        trusted = listed["head"].notna() | (GIVEN_NAME in table and names["species"].isna())
-        names["genus"] = names["genus"].mask(trusted, listed["head"])
-        names["subgenus"] = listed["subgenus"].fillna(names["subgenus"])
-        if GIVEN_NAME in table and IDENTIFIED_NAME not in table:  # only a genus was asked for
+        listed = bare_genus(table["genus"])
+        trusted = listed.notna() | (GIVEN_NAME in table and names["species"].isna())
+        names["genus"] = names["genus"].mask(trusted, listed)
+        names["subgenus"] = parse_names(table["genus"])["subgenus"].fillna(names["subgenus"])
+        if IDENTIFIED_NAME not in table:  # a list of genera says nothing of the species
             names["open"] &= given != table["genus"]
+    if "species" in table and GIVEN_NAME in table:
+        binomials = table["species"].astype("str")
+        names["species"] = binomials.where(matches(binomials, ".+ .+"), names["species"])
     names[STATUS] = table.get(STATUS, pd.Series("", table.index)).astype("str")
-    names[TRACE] = table.get(TRACE, False)
+    names[TRACE] = table[TRACE].eq(True) if TRACE in table else False
     return _with_synonyms(names, synonyms or {})
 
 
@@ -150,9 +154,7 @@ def set_aside(community: Community) -> Community:
 
     In counts of living things they are taxa like any other, and stay.
     """
-    which = community.taxa.index.astype("str").str.contains(
-        r"(?i)^\pL+[ ._]+(?:gen\W+(?:et sp\W+)?)?indet\W*$"
-    )
+    which = matches(community.taxa.index.astype("str"), _INDETERMINATE)
     fossil = community.measure == "certainty" or "max_ma" in community.sites
     if not fossil or not which.any() or which.all():
         return community
@@ -198,7 +200,7 @@ def _with_synonyms(names: pd.DataFrame, synonyms: Mapping[str, str]) -> pd.DataF
     accepted = _follow_chains(synonyms)
     whole = names[GIVEN_NAME].map(accepted).fillna(names["species"].map(accepted)).astype("str")
     genus = names["genus"].map(accepted).astype("str")
-    rest = names[GIVEN_NAME].str.replace(r"^.*?\p{Lu}\pL+", "", n=1, regex=True)
+    rest = replaced(names[GIVEN_NAME], r"^.*?\p{Lu}\pL+(.*)$", r"\1")
     new = whole.fillna(genus + rest).dropna()
     parts = parse_names(new)
     names.loc[new.index, GIVEN_NAME] = new

@@ -104,6 +104,7 @@ def clean(words: Any) -> Any:
     words = pc.replace_substring_regex(words, r"^'([=+\-@\t\r])", r"\1")
     accented = pc.invert(pc.string_is_ascii(words))
     composed = pd.Series(words.filter(accented), dtype="str").str.normalize("NFC")
+    composed = composed.str.replace("\xa0", " ", regex=False)
     return pc.replace_with_mask(words, accented, pa.array(composed.tolist(), pa.string()))
 
 

@@ -1,4 +1,4 @@
-"""Cornell Ecology Program files, condensed and full, as Canoco and TWINSPAN read them."""
+"""Cornell Ecology Program files, condensed, full and free, as Canoco and TWINSPAN read them."""
 
 import re
 from collections.abc import Iterator
@@ -15,6 +15,7 @@ from coenos.io.files import damaged, read_text
 from coenos.io.records import Reading
 
 _FORMAT_LINE = re.compile(r"(?i)\s*(\(\s*[\dxt, ]*I\d+\s*,[\dxtife.,/() ]*\))\s*(\d+)?\s*")
+_FREE = re.compile(r"(?i)\s*free\s*")
 _ITEM = re.compile(r"(\d*)(?:([IFE])(\d+)(?:\.(\d+))?|(X)|T(\d+)|(/))")
 _NAME_WIDTH, _NAMES_A_LINE = 8, 10
 _MAX_FORMAT_CHARACTERS = 2_000_000
@@ -25,48 +26,71 @@ _Fields = list[tuple[int, int, int]]
 
 def is_cornell(start: str) -> bool:
     lines = start[:2000].splitlines()
-    return len(lines) > 2 and bool(_FORMAT_LINE.fullmatch(lines[1]))
+    return len(lines) > 2 and bool(_FORMAT_LINE.fullmatch(lines[1]) or _FREE.fullmatch(lines[1]))
 
 
 def read_cornell(path: Path) -> Reading:
     """Read a title, a Fortran format, the samples up to number 0, and then the names."""
-    lines = read_text(path).split("\n")
+    lines = read_text(path).rstrip().split("\n")
+    numbered = iter(enumerate(lines[2:], 3))
     format_line = _FORMAT_LINE.fullmatch(lines[1])
-    assert format_line is not None
-    layout = _layout(format_line[1], path.name)
-    count, start = (format_line[2], 2) if format_line[2] else (lines[2].strip(), 3)
-    if not count.isdigit():
-        raise InputError(f'{path.name}, line 3: "{count}" should be the number of values a record.')
-    condensed = len(re.findall("(?i)I", format_line[1])) > 1
-    wanted = 1 + int(count) * (2 if condensed else 1)
-    numbered = iter(enumerate(lines[start:], start + 1))
-    cells: list[tuple[float, float, float]] = []
-    samples = set()
-    while (record := _record(numbered, layout, wanted, path.name))[0] > 0:
-        samples.add(int(record[0]))
-        pairs = (
-            zip(record[1::2], record[2::2], strict=True) if condensed else enumerate(record[1:], 1)
-        )
-        cells += [(record[0], taxon, value) for taxon, value in pairs if taxon > 0 and value]
-    if not cells:
+    if format_line is None:
+        kind, records = "free", _free_records(numbered, path.name)
+    else:
+        kind = "condensed" if len(re.findall("(?i)I", format_line[1])) > 1 else "full"
+        (count,) = _counts(format_line[2] or next(numbered, (0, ""))[1], 1, path.name)
+        wanted = 1 + count * (2 if kind == "condensed" else 1)
+        layout, records = _layout(format_line[1], path.name), []
+        while (record := _record(numbered, layout, wanted, path.name))[0] > 0:
+            records.append(record)
+    if not records:
         raise InputError(f"{path.name} holds no records: the table is empty. Export it again.")
-    sites, taxa, values = np.array(cells).T
-    n_taxa = int(taxa.max()) if condensed else int(count)
-    present = np.unique(taxa).astype(int) if condensed else np.arange(1, n_taxa + 1)
-    order = np.array(sorted(samples))
-    rest = [line for _, line in numbered]
-    while rest and not rest[-1].strip():
-        rest.pop()
-    taxon_names, site_names = _names(rest, n_taxa, order[-1], path.name)
-    shape = len(order), len(present)
-    community = Community.from_matrix(
-        sum_cells(np.searchsorted(order, sites), np.searchsorted(present, taxa), values, shape),
-        sites=_labels(site_names, order),
-        taxa=_labels(taxon_names, present),
+    community = _community(records, kind, [line for _, line in numbered], path.name)
+    step = f"We read {community.n_sites:,} samples from {path.name}, in Cornell {kind} format."
+    return Reading(community.after(step), f"Cornell {kind}", details={"Title": lines[0].strip()})
+
+
+def _community(records: list[list[float]], kind: str, rest: list[str], where: str) -> Community:
+    numbers = np.array(records)
+    values = numbers[:, 2::2] if kind == "condensed" else numbers[:, 1:]
+    taxa = numbers[:, 1::2] if kind == "condensed" else np.indices(values.shape)[1] + 1
+    samples, rows = np.unique(numbers[:, 0].astype(int), return_inverse=True)
+    listed, columns = np.unique(taxa[taxa > 0].astype(int), return_inverse=True)
+    taxon_names, site_names = _names(rest, listed.max(initial=0), samples[-1], where)
+    rows = rows[np.nonzero(taxa > 0)[0]]
+    return Community.from_matrix(
+        sum_cells(rows, columns, values[taxa > 0], (len(samples), len(listed))),
+        sites=_labels(site_names, samples),
+        taxa=_labels(taxon_names, listed),
     )
-    format = f"Cornell {'condensed' if condensed else 'full'}"
-    step = f"We read {len(order):,} samples from the file {path.name}, in {format} format."
-    return Reading(community.after(step), format, details={"Title": lines[0].strip()})
+
+
+def _counts(line: str, length: int, where: str) -> list[int]:
+    counts = line.split()[:length]
+    if len(counts) < length or not all(re.fullmatch("0*[1-9][0-9]{0,8}", n) for n in counts):
+        raise InputError(f'{where}, line 3: "{line}" should say how many values follow. Check it.')
+    return [*map(int, counts)]
+
+
+def _free_records(lines: Iterator[tuple[int, str]], where: str) -> list[list[float]]:
+    """After the numbers of taxa and of samples, every value in turn."""
+    n_taxa, n_sites = _counts(next(lines, (0, ""))[1], 2, where)
+    values: list[float] = []
+    while len(values) < n_taxa * n_sites:
+        number, line = next(lines, (0, None))
+        if line is None:
+            raise damaged(where, f"it has {len(values):,} of {n_taxa * n_sites:,} values")
+        values += [_number(text, number, where) for text in line.replace(",", " ").split()]
+    return [[site + 1, *values[site * n_taxa : (site + 1) * n_taxa]] for site in range(n_sites)]
+
+
+def _number(text: str, line: int, where: str) -> float:
+    if not re.fullmatch(r"\+?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d\d?)?", text):
+        raise InputError(
+            f'{where}, line {line:,}: "{text}" is not a number of 0 or more. '
+            "Check that the line follows the format on line 2."
+        )
+    return float(text)
 
 
 def _layout(format: str, where: str) -> list[_Fields]:
@@ -115,16 +139,9 @@ def _record(
         read += 1
         for start, end, decimals in fields:
             text = line[start:end].strip() or "0"
-            if not re.fullmatch(r"\+?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d\d?)?", text):
-                if record[:1] == [0]:
-                    break
-                raise InputError(
-                    f'{where}, line {number:,}: "{text}" is not a number of 0 or more. '
-                    "Check that the line follows the format on line 2."
-                )
-            record.append(float(text) / (1 if "." in text else 10**decimals))
-        if record == [0] * len(record) and line.strip() == "0":
-            break  # some programs end the data with a single short line
+            record.append(_number(text, number, where) / (1 if "." in text else 10**decimals))
+            if record == [0]:
+                return record
     return record
 
 

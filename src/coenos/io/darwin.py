@@ -53,7 +53,7 @@ def read_darwin_core(
     community = replace(
         community,
         sites=community.sites.drop(columns=counted),
-        taxa=community.taxa.drop(columns=["species", "scientificName"], errors="ignore"),
+        taxa=community.taxa.drop(columns="scientificName", errors="ignore"),
     )
     origin = "a GBIF download" if from_gbif else "Darwin Core data"
     place = "distinct coordinates" if len(sites) == 2 else "sampling events"
@@ -66,11 +66,12 @@ def read_darwin_core(
 def _drop_absences(records: Records) -> None:
     table = records.table
     absent = np.zeros(len(records.rows), bool)
-    for at in column_of(table.names, "occurrencestatus"):
-        absent |= table.matches(r"(?i)absent|absence|not ?detected")[records.codes(at)]
     for name in _QUANTITIES:
         for at in column_of(table.names, name):
             absent |= table.numbers[records.codes(at)] == 0
+    for at in column_of(table.names, "occurrencestatus"):
+        absent &= ~table.matches("(?i)present")[records.codes(at)]
+        absent |= table.matches(r"(?i)absent|absence|not ?detected")[records.codes(at)]
     records.drop(absent, "of absence")
 
 

@@ -20,6 +20,7 @@ from coenos.io.files import damaged, first_bytes, members_of, open_zip
 from coenos.io.options import ReadOptions
 from coenos.io.records import Reading
 from coenos.io.sheet import Body, Header
+from coenos.io.workbook import is_workbook
 
 _MAX_XML_BYTES = 8 << 20
 _LINK = "\0link"  # the column that joins an extension to the core
@@ -49,7 +50,7 @@ class _FrameSheet:
 
 
 def is_darwin_archive(path: Path) -> bool:
-    if not first_bytes(path).startswith(b"PK\x03\x04"):
+    if not first_bytes(path).startswith(b"PK\x03\x04") or is_workbook(path):
         return False
     with open_zip(path) as archive:
         return any(Path(name).name == "meta.xml" for name in members_of(archive))

@@ -18,6 +18,7 @@ from coenos.errors import InputError
 from coenos.io.cells import Cells, text_columns
 from coenos.io.files import CHUNK, check_shape, damaged, empty, encoding_of, open_bytes
 from coenos.io.sheet import HEAD_ROWS, Body, Header
+from coenos.patterns import matches
 
 SEPARATORS = "\t;|,"
 MAX_LINE_BYTES = 16 << 20
@@ -45,8 +46,7 @@ class DelimitedSheet:
         with open_bytes(path, member) as stream:
             start, self._encoding = _start_and_encoding(stream, self.where)
         self.start = start
-        # GBIF's files are tab-separated, and a quotation mark in them is just a character.
-        self._quoted = not re.match(r"(?i)gbifID\t", start) if quoted is None else quoted
+        self._quoted = not _has_plain_quotes(start) if quoted is None else quoted
         self._separator = separator or self._find_separator()
         self._padded = self._separator != " " and f'{self._separator} "' in start[:CHUNK]
         reader = self._reader(start, self._separator)
@@ -146,7 +146,7 @@ class DelimitedSheet:
         """An unclosed quotation mark silently swallows the rows after it."""
         if not self._quoted:
             return
-        broken = cells.words[cells.words.str.contains(r"[\r\n]")]
+        broken = cells.words[matches(cells.words, r".*[\r\n].*")]
         for text in broken[broken.str.count(re.escape(self._separator)) >= max(width - 1, 1)]:
             if text.splitlines()[1].count(self._separator) == width - 1:
                 raise InputError(
@@ -154,8 +154,7 @@ class DelimitedSheet:
                     "never closed, so that it takes in the rows below. Close or remove it."
                 )
         last = re.split(rb"[\r\n]", tail)[-1]
-        opened = rb'(?:"[^"]*"%b)+"[^"]*' % re.escape(self._separator.encode())
-        if re.fullmatch(opened, last.replace(b'""', b"'").replace(b"'", b'""')):
+        if last.startswith(b'"') and self._separator.encode() in last and last.count(b'"') % 2:
             raise damaged(self.where, "it ends inside a quoted value")
 
     def _find_separator(self) -> str:
@@ -256,11 +255,32 @@ def _start_and_encoding(stream: IO[bytes], where: str) -> tuple[str, str]:
         sample = sample.strip(bytes(range(128, 256)))  # a chunk may cut a character in two
     encoding = encoding_of(sample, where)
     text = start.decode(encoding, errors="ignore").removeprefix("\ufeff")
+    if text.count("\0") > len(text) / 20 or start.startswith((b"%PDF", b"BZh", b"\xfd7zXZ")):
+        raise InputError(
+            f'{where} is not a kind of file that coenos reads. Save it as "CSV UTF-8".'
+        )
     if not whole:
         text = text[: max(text.rfind("\n"), text.rfind("\r")) + 1]
     first = re.split(r"[\r\n]", text, maxsplit=1)[0]
     check_shape(where, 1, max(map(first.count, SEPARATORS)) + 1)
     return text, encoding
+
+
+def _has_plain_quotes(start: str) -> bool:
+    """Whether this is tab-separated text in which a quotation mark is just a character.
+
+    GBIF and the Paleobiology Database write such files; spreadsheets and R do not.
+    """
+    if re.match(r"(?i)gbifID\t", start):
+        return True
+    lines = [line for line in re.split(r"[\r\n]+", start) if line]
+    tabs = [line.count("\t") for line in lines]
+    if not any(tabs) or len({*tabs[tabs.index(max(tabs)) :]}) > 1:
+        return False
+    unclosed = re.search(r'(?:^|\t)"(?!(?:[^"\t\r\n]|"")*+"(?:[\t\r\n]|$))', start, re.MULTILINE)
+    return bool(
+        unclosed or (lines[tabs.index(max(tabs))].startswith("occurrence_no") and '""' not in start)
+    )
 
 
 def _rows(reader: Any, count: int) -> Iterator[list[str]]:

@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import math
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -25,6 +26,7 @@ MAX_COLUMNS = 200_000
 MAX_CELLS = 1_000_000_000
 
 CHUNK = 1 << 20
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 DAMAGE = (EOFError, zlib.error, gzip.BadGzipFile, zipfile.BadZipFile)
 
 
@@ -45,10 +47,13 @@ def read_text(path: FilePath, *, limit: int = MAX_TEXT_BYTES) -> str:
 
 def encoding_of(data: bytes, where: str) -> str:
     """The encoding of a file's bytes, or of a part of them."""
-    match = charset_normalizer.from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
-    if match is None:
+    # Bytes that are valid UTF-8 are UTF-8, however odd the text then looks.
+    fitting = charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS, threshold=math.inf)
+    names = {name for match in fitting for name in match.could_be_from_charset}
+    encoding = next((name for name in _ENCODINGS if name in names), None)
+    if encoding is None:
         raise InputError(f'{where} is not text in a known encoding. Save it as "CSV UTF-8".')
-    return match.encoding
+    return encoding
 
 
 @contextmanager

@@ -43,7 +43,10 @@ def read_file(path: Path, options: ReadOptions, seen: list[pd.Series] | None = N
         )
     community = replace(community, provenance=community.provenance.with_source(source))
     return replace(
-        reading, community=community, rank=None if options.taxon_column else reading.rank
+        reading,
+        community=community,
+        rank=None if options.taxon_column else reading.rank,
+        weigh=reading.weigh and not options.value_column and options.measure != "abundance",
     )
 
 

@@ -14,18 +14,20 @@ from coenos.columns import find_columns, key
 from coenos.errors import InputError, quote_some
 from coenos.io.cells import BLANK
 from coenos.io.files import FilePath
-from coenos.io.numbers import EITHER_MARK
+from coenos.io.numbers import EITHER_MARK, parse_numbers
 from coenos.io.options import ReadOptions
 from coenos.io.sheet import find_header
 from coenos.io.sources import open_sheet
 from coenos.io.table import Table
 from coenos.labels import UNLABELLED
+from coenos.patterns import extracted, matches
 from coenos.provenance import Source
 
 # What pandas, R and PAST call a column of row names.
 NO_NAME = re.compile(r"(?i)|\.|unnamed: ?0|\.\.\.1|row\.?names|index")
 
 _NO_TEXT = ("", "\\N", "NaN", "<NA>", "#N/A")
+_MEASURED = r"(?P<number>[+-]?[\d.,]+) ?(?P<unit>[kcm]?m[2²]?|[km]?g|ha|°C?|ppm|mg/[lL]|Ma)"
 _REGION = re.compile("country|cc$|continent|region|realm|iso")
 
 
@@ -136,10 +138,24 @@ def typed(table: Table, codes: Ints, name: str, *, as_text: bool = False) -> pd.
         values = table.numbers[codes]
         whole = numeric.all() and (values % 1 == 0).all() and (abs(values) < 2**53).all()
         return pd.Series(values.astype(np.int64) if whole else values)
+    if not as_text and not numeric.any() and (measured := _in_one_unit(table, used)) is not None:
+        return pd.Series(measured.loc[codes].to_numpy())
     levels = others[~others.isin([*_NO_TEXT, "NA"])]
-    among_codes = levels.str.fullmatch("[A-Z]{2}").all() and (regional or len(levels) > 0)
+    among_codes = matches(levels, "[A-Z]{2}").all() and (regional or len(levels) > 0)
     text = table.text(codes)
     return text.mask(text.isin(_NO_TEXT if among_codes else [*_NO_TEXT, "NA", "N/A", "n/a"]))
+
+
+def _in_one_unit(table: Table, used: Ints) -> pd.Series | None:
+    """The number of each code, if all are written with the same unit: "35 m", "1200 m"."""
+    known = used[~table.missing[used]]
+    if not len(known) or not matches(table.text(known[:1]), _MEASURED).all():
+        return None
+    parts = extracted(table.text(known), f"^{_MEASURED}$")
+    numbers = parse_numbers(parts["number"])
+    if np.isnan(numbers).any() or parts["unit"].nunique() > 1:
+        return None
+    return pd.Series(numbers, known).reindex(used)
 
 
 def is_unique(codes: Ints) -> bool:
@@ -149,7 +165,12 @@ def is_unique(codes: Ints) -> bool:
 def named_labels(table: Table, roles: Sequence[str]) -> int | None:
     """The column that labels the rows by its name. One whose labels differ is preferred."""
     named = [at for role in roles for at in find_columns(table.names, role)]
-    named = [at for at in named if (table.codes(at) != BLANK).any()]
+    empty = [at for at in named if (table.codes(at) == BLANK).all()]
+    if empty == named == [0]:
+        raise InputError(
+            f'{table.where}: the column "{table.names[0]}" is empty. Fill in its labels.'
+        )
+    named = [at for at in named if at not in empty]
     return next((at for at in named if is_unique(table.codes(at))), named[0] if named else None)
 
 
@@ -211,7 +232,7 @@ def _refuse_stray_text(table: Table, column: int) -> None:
     stray = np.flatnonzero(np.isnan(numbers) & ~table.missing[codes])
     measured = numbers[np.isfinite(numbers)]
     continuous = len(np.unique(measured)) > 4 or (measured % 1 != 0).any()
-    unclear = len(stray) and table.text(codes[stray]).str.fullmatch(EITHER_MARK).all()
+    unclear = len(stray) and matches(table.text(codes[stray]), f"{EITHER_MARK}|{_MEASURED}").all()
     if unclear or (continuous and 0 < len(stray) <= len(measured) / 2):
         raise table.not_a_number(
             stray[0], column, "Correct it, or leave it empty if it is unknown."

@@ -97,7 +97,7 @@ def find_taxa(grid: Grid, block: str | None) -> Array:
     if (switches > 0).sum() < (~worded).sum() / 2:  # a yes-or-no column among counts
         worded |= (switches > 0) & (switches == held)
     binary = grid.count(numbers == 1) == held
-    taxa = ~worded & ~_named_descriptors(grid, binary, held < len(grid.sites))
+    taxa = ~worded & ~_named_descriptors(grid, binary, held)
     if not taxa.any():
         return taxa
     inside = np.zeros(len(taxa), bool)
@@ -106,7 +106,7 @@ def find_taxa(grid: Grid, block: str | None) -> Array:
     for at in np.flatnonzero(worded & (held <= 2) & (grid.filled < len(grid.sites))):
         named = _DESCRIPTOR.fullmatch(key(grid.names[at]))
         taxa[at] = not named and (inside[at] or taxon_likeness([grid.names[at]]) > 0.5)
-    odd = _unlike_the_rest(grid, taxa, held) if len(grid.sites) >= _FEW_SITES else []
+    odd = _unlike_the_rest(grid, taxa, held)
     if odd:
         warnings.warn(
             f"{table.where}: {quote_some(grid.names[at] for at in odd)} taken to describe the "
@@ -119,7 +119,7 @@ def find_taxa(grid: Grid, block: str | None) -> Array:
     return taxa
 
 
-def _named_descriptors(grid: Grid, binary: Array, gappy: Array) -> Array:
+def _named_descriptors(grid: Grid, binary: Array, held: Ints) -> Array:
     keys = [key(name) for name in grid.names]
     named = np.array([bool(_DESCRIPTOR.fullmatch(name)) for name in keys], bool)
     if {"x", "y"} <= {*keys} and not {"w", "a", "b"} & {*keys}:
@@ -131,7 +131,7 @@ def _named_descriptors(grid: Grid, binary: Array, gappy: Array) -> Array:
     others = np.flatnonzero(~named)
     if len(others) and short[others].mean() > 0.8:
         between = (np.arange(len(keys)) > others[0]) & (np.arange(len(keys)) < others[-1])
-        named &= ~(short & gappy & (between | binary) & (grid.count(np.True_) > 0))
+        named &= ~(short & (between | binary) & (held > 0) & (held < len(grid.sites)))
     return named
 
 
@@ -150,6 +150,7 @@ def _unlike_the_rest(grid: Grid, taxa: Array, held: Ints) -> list[int]:
         share = grid.count(unusual)
         if (share[core] > 0).mean() < 0.05:
             odd |= (share > held / 2) & dense
+    odd &= len(grid.sites) >= _FEW_SITES
     likeness = taxon_likeness([grid.names[at] for at in np.flatnonzero(core)])
     apart = taxa.copy()
     apart[main] = False
@@ -159,7 +160,8 @@ def _unlike_the_rest(grid: Grid, taxa: Array, held: Ints) -> list[int]:
             own = taxon_likeness([grid.names[at]])
             stranger = likeness > 0.8 and own <= 0 and (dense[at] or apart[at])
             stranger &= not re.fullmatch(r"[A-Z][a-z]+(?:[ ._].*)?", grid.names[at]) or apart[at]
-            if (odd[at] and own < 1) or stranger or (apart[at] and dense[at] and own <= 0):
+            outlying = apart[at] and dense[at] and own <= 0 and len(grid.sites) >= _FEW_SITES
+            if (odd[at] and own < 1) or stranger or outlying:
                 found.append(int(at))
             elif not apart[at]:
                 break

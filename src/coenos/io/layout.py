@@ -12,7 +12,8 @@ from coenos.io.cells import BLANK
 from coenos.io.frames import is_unique, named_labels, unnamed_labels
 from coenos.io.options import ReadOptions
 from coenos.io.table import Table
-from coenos.io.values import value_words
+from coenos.io.values import absences, value_words
+from coenos.patterns import matches
 
 # In order of preference.
 _VALUE_NAMES = (
@@ -89,7 +90,7 @@ def taxon_likeness(labels: Sequence[str] | pd.Series) -> float:
     (1.0, -1.0)
     """
     text = pd.Series(labels, dtype="str").iloc[:: len(labels) // 500 + 1]
-    kinds = [text.str.fullmatch(pattern).to_numpy() for pattern, _ in _LABEL_KINDS]
+    kinds = [matches(text, pattern) for pattern, _ in _LABEL_KINDS]
     return (
         float(np.select(kinds, [score for _, score in _LABEL_KINDS]).mean()) if len(text) else 0.0
     )
@@ -103,7 +104,7 @@ def _lists_records(table: Table, taxa: int, options: ReadOptions) -> bool:
     }
     valued = value_words(table)
     rows = np.array([table.row_codes(row) for row in range(0, len(table), len(table) // 50 + 1)])
-    numeric = valued[rows].all(axis=0) & (rows != BLANK).any(axis=0)
+    numeric = (valued[rows].mean(axis=0) > 0.6) & (rows != BLANK).any(axis=0)
     others = len({*np.flatnonzero(numeric).tolist()} - known - {taxa})
     codes = table.codes(taxa)
     distinct = len(pd.unique(codes)) / len(codes)
@@ -114,7 +115,9 @@ def _lists_records(table: Table, taxa: int, options: ReadOptions) -> bool:
     if len(table.names) <= 4 and value_columns(table.names) and others <= 2:
         return len(table.names) > 2
     # A taxon may stand in a few layers of a transposed table.
-    return distinct < (0.34 if others > 5 else 0.7) or not others
+    gaps = absences(table) | (valued & np.isnan(table.numbers))
+    matrix_like = others > 5 or (others > 1 and gaps[rows[:, numeric]].any())
+    return distinct < (0.34 if matrix_like else 0.7) or not others
 
 
 def _orientation(table: Table, taxa: int | None) -> str:

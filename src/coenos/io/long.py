@@ -16,6 +16,7 @@ from coenos.io.options import ReadOptions
 from coenos.io.records import Groups, Records
 from coenos.io.table import Table
 from coenos.io.values import Values, absences, decode
+from coenos.patterns import matches, replaced
 
 _NOT_ADDITIVE = re.compile("presen|certainty|detected|^pa$|^occ|^values?$")
 
@@ -34,7 +35,11 @@ def read_long(table: Table, options: ReadOptions) -> Community:
         at for at, name in enumerate(table.names) if at not in used and not NO_NAME.fullmatch(name)
     ]
     ranks = [at for at in records.rank_columns() if at not in placed]
-    site_table = records.site_table(sites, labels, [at for at in rest if at not in ranks])
+    # A column that fits both is a trait if it stands among the taxon's columns.
+    after_ranks = [at for at in rest if ranks and at > min(ranks) > max(placed)]
+    described = {at for role in SITE_ROLES for at in find_columns(table.names, role)}
+    traits = records.describe({*after_ranks} - described, taxa, agreed=True)
+    site_table = records.site_table(sites, labels, {*rest} - {*ranks, *traits})
     others = [at for at in rest if table.names[at] not in site_table and at not in ranks]
     traits = records.describe(others, taxa, agreed=True) | records.describe(ranks, taxa)
     values, measure, notes = read_values(records, valued, sites, taxa, options)
@@ -61,7 +66,7 @@ def name_columns(records: Records, options: ReadOptions) -> list[int]:
     epithets = [at for at, name in enumerate(table.names) if key(name).endswith("epithet")]
     column = epithets[0] if epithets and column == genus[0] else column
     words = table.text(pd.unique(table.codes(column))[:500])
-    lower_case = words.str.fullmatch(r"(?:(?:cf|aff)\. ?)?[a-z][a-z.-]*(?: ?\d+| [A-Z])?|").mean()
+    lower_case = matches(words, r"(?:(?:cf|aff)\. ?)?[a-z][a-z.-]*(?: ?\d+| [A-Z])?|").mean()
     return [genus[0], column] if column != genus[0] and lower_case > 0.7 else [column]
 
 
@@ -156,9 +161,13 @@ def read_values(
 
 def _group_names(records: Records, columns: list[int]) -> tuple[Groups, pd.Series]:
     taxa = records.group(columns)
-    merged, names = pd.factorize(records.labels(columns, taxa.first, " ").str.strip())
-    first = taxa.first[np.unique(merged, return_index=True)[1]]
-    return Groups(merged[taxa.of_record], first), pd.Series(names)
+    names = records.labels(columns, taxa.first, " ").str.strip()
+    # Codes may differ by letter case alone, but names of several words do not.
+    spelling = names.mask(matches(names, ".+ .+"), replaced(names.str.lower(), " +", " "))
+    merged = pd.factorize(spelling)[0]
+    by_use = np.argsort(-np.bincount(taxa.of_record), kind="stable")
+    usual = by_use[np.unique(merged[by_use], return_index=True)[1]]
+    return Groups(merged[taxa.of_record], taxa.first[usual]), names.iloc[usual]
 
 
 def _by_value(table: Table, codes: Ints) -> Ints:

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from coenos.arrays import Floats
+from coenos.patterns import matches
 
 MISSING = (
     r"(?i)|na|n/a|n\.a\.|nan|<na>|#n/a|#nv|null|none|\\n|nd|n\.d\.|\?|\.|-|--|\x{2013}|\x{2014}"
@@ -30,9 +31,9 @@ def parse_numbers(words: pd.Series, decimal: str | None = None, *, typed: bool =
     [12.5, 1200.0, 7.0]
     """
     numbers = np.full(len(words), np.nan)
-    numeric = np.flatnonzero(words.str.fullmatch(r"[\pN\pZ.,+\-eE%'\x{2019}\x{2212}\x{ff0e}]+"))
+    numeric = np.flatnonzero(matches(words, r"[\pN\pZ.,+\-eE%'\x{2019}\x{2212}\x{ff0e}]+"))
     text = words.iloc[numeric].reset_index(drop=True)
-    plain = text.str.fullmatch(_PLAIN).to_numpy()
+    plain = matches(text, _PLAIN)
     numbers[numeric[plain]] = _to_float(text[plain])
     if plain.all() and decimal != ",":
         return _finite(numbers)
@@ -47,17 +48,17 @@ def parse_numbers(words: pd.Series, decimal: str | None = None, *, typed: bool =
     first, second = (by_comma, by_point) if decimal == "," else (by_point, by_comma)
     values = np.where(np.isnan(first), second, first)
     if decimal is None:
-        values[text.str.fullmatch(EITHER_MARK)] = np.nan
+        values[matches(text, EITHER_MARK)] = np.nan
     numbers[numeric] = np.where(plain & typed, numbers[numeric], values)
     return _finite(numbers)
 
 
 def _with_mark(text: pd.Series, mark: str, thousands: str) -> Floats:
-    grouped = text.str.fullmatch(_GROUPED.format(mark=mark, thousands=thousands))
+    grouped = matches(text, _GROUPED.format(mark=mark, thousands=thousands))
     bare = text.mask(grouped, text[grouped].str.replace(f"[^0-9+{mark}-]", "", regex=True))
     foreign = bare.str.contains(thousands, regex=False)
     bare = bare.str.replace(mark, ".", regex=False)
-    return _to_float(bare.where(bare.str.fullmatch(_PLAIN) & ~foreign))
+    return _to_float(bare.where(matches(bare, _PLAIN) & ~foreign))
 
 
 def _to_float(text: pd.Series) -> Floats:

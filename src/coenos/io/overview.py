@@ -15,7 +15,7 @@ from coenos.io.files import FilePath
 from coenos.io.output import write_csv
 from coenos.provenance import file_hash
 
-_SIDE_TABLES = ("table", "synonym table", "unidentified records", "time scale", "interval key")
+_SIDE_TABLES = ("table", "time scale", "interval key")
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 
 

@@ -15,10 +15,12 @@ from coenos.io.files import damaged, read_text
 from coenos.io.options import ReadOptions
 from coenos.io.records import Reading
 from coenos.io.sheet import Header, RowSheet, Sheet
+from coenos.patterns import matches
 from coenos.taxonomy import IDENTIFIED_NAME, TRACE
 
 FORMAT = "Paleobiology Database"
 WARNING = "Warning"
+NO_RECORDS = "THIS REQUEST RETURNED NO RECORDS"
 
 _SHORT_KEYS = {
     **{"oid": "occurrence_no", "cid": "collection_no", "cnm": "collection_name", "flg": "flags"},
@@ -72,6 +74,9 @@ def read_pbdb(
 ) -> Reading:
     """Read the identifications at each collection, and what the preamble says."""
     details = preamble(sheet.head[: header.row]) if details is None else details
+    if any(row[:1] == [NO_RECORDS] for row in sheet.head):
+        said = f" The server says: {details[WARNING]}" if WARNING in details else ""
+        raise InputError(f"{sheet.where} holds no records: the query found nothing.{said}")
     if column_of(header.names, "cid"):
         header = Header(header.row, [_SHORT_KEYS.get(name, name) for name in header.names])
     records = load_records(sheet, header, _VOCABULARY, options, seen)
@@ -155,7 +160,7 @@ def _identifications(taxa: pd.DataFrame) -> pd.DataFrame:
         taxa["given_name"] = taxa["given_name"].fillna(taxa[IDENTIFIED_NAME])
     if "accepted_rank" in taxa:
         ranks = taxa["accepted_rank"].astype("str").str.removesuffix(".0")
-        higher = ranks.str.fullmatch(_ABOVE_GENUS)
+        higher = matches(ranks, _ABOVE_GENUS)
         taxa.loc[higher, "given_name"] = taxa["given_name"][higher] + " indet."
     if "flags" in taxa:
         taxa[TRACE] = taxa["flags"].astype("str").str.contains("[IF]")

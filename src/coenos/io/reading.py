@@ -10,25 +10,22 @@ import pandas as pd
 
 from coenos import progress
 from coenos.choices import require_one_of
-from coenos.columns import as_labels, find_columns, standard_taxa
 from coenos.community import Community
-from coenos.errors import InputError, quote_some
+from coenos.errors import InputError
 from coenos.io.combine import combine, with_prefix
 from coenos.io.files import FilePath
 from coenos.io.formats import read_file
-from coenos.io.frames import labelled_frame, open_table
+from coenos.io.frames import labelled_frame
+from coenos.io.name_tables import read_synonyms, read_unidentified
 from coenos.io.options import ReadOptions
 from coenos.io.records import Reading
 from coenos.labels import match_labels
-from coenos.names import parse_names
 from coenos.provenance import Source
 from coenos.taxonomy import (
     GIVEN_NAME,
     LADDER,
-    describe_names,
     resolve_names,
     set_aside,
-    unidentified_records,
 )
 
 AS_GIVEN = "given"
@@ -95,42 +92,18 @@ def read(
     if taxa is not None:
         community = community.with_taxa(taxa)
     if not isinstance(synonyms, Mapping | None):
-        community = _crediting(community, Source.from_path(Path(synonyms), "synonym table"))
-    return community if unidentified is None else _with_unidentified(community, unidentified)
-
-
-def read_synonyms(path: FilePath) -> dict[str, str]:
-    """Read a table of synonyms and their accepted names, in that order or so headed."""
-    table = open_table(Path(path), ReadOptions())
-    columns = [at for at, name in enumerate(table.names) if name]
-    heads = pd.Series([table.names[at] for at in columns])
-    valid = heads.str.contains(r"(?i)accept|^valid|correct|^new|^to$|senior|current|replacement")
-    former = heads.str.contains(r"(?i)synonym|^old|^from$|junior|original|name|taxon") & ~valid
-    if len(columns) < 2 or (len(columns) > 2 and not (valid.any() and former.any())):
-        raise InputError(
-            f'{table.where} needs two columns, "synonym" and "accepted"; it has {quote_some(heads)}.'
-        )
-    new = int(valid.argmax()) if valid.any() else 1
-    old = int(former.argmax()) if len(columns) > 2 else 1 - new
-    pairs = pd.DataFrame({at: table.text(table.codes(columns[at])) for at in (old, new)})
-    if not (valid.any() or former.any()) and parse_names(heads)["genus"].notna().all():
-        pairs.loc[-1] = heads.tolist()  # the table has no header
-    pairs = pairs[(pairs != "").all(axis="columns")].drop_duplicates()
-    if len(clashes := pairs[old][pairs[old].duplicated()]):
-        raise InputError(
-            f"{table.where} gives {quote_some(clashes.unique())} more than one accepted name. "
-            "Keep one for each."
-        )
-    return dict(zip(pairs[old], pairs[new], strict=True))
+        community = _crediting(community, Source.from_path(Path(synonyms), "table"))
+    if not isinstance(unidentified, pd.DataFrame | None):
+        community = _crediting(community, Source.from_path(Path(unidentified), "table"))
+        unidentified = read_unidentified(unidentified, community.sites.index)
+    return community if unidentified is None else community.with_unidentified(unidentified)
 
 
 def _read_files(files: list[Path], options: ReadOptions) -> list[Reading]:
     if not files:
         raise InputError("No file was named. Give the path of a table or a download.")
     if len({path.resolve() for path in files}) < len(files):
-        raise InputError(
-            "A file is named twice, which would count its records twice. Name it once."
-        )
+        raise InputError("A file is named twice and would count twice. Name it once.")
     seen: list[pd.Series] | None = [] if len(files) > 1 else None
     readings = []
     for path in files:
@@ -193,34 +166,6 @@ def _names_as_given(community: Community, traits: pd.DataFrame, rank: str | None
     return rank is None or bool(
         (match_labels(community.taxa.index, traits.index) >= 0).mean() > 0.5
     )
-
-
-def _with_unidentified(community: Community, source: FilePath | pd.DataFrame) -> Community:
-    if isinstance(source, pd.DataFrame):
-        return community.with_unidentified(source)
-    table = labelled_frame(Path(source), ReadOptions())
-    table = table.reset_index() if table.index.name else table
-    placed = [at for role in ("site", "place", "name") for at in find_columns(table.columns, role)]
-    named = [*find_columns(table.columns, "taxon"), *find_columns(table.columns, "family")]
-    if "group" in table:
-        named.insert(0, table.columns.get_loc("group"))
-    if not placed or not named:
-        raise InputError(
-            f"{Path(source).name} needs a column of sites and one of taxa or families; "
-            f"it has {quote_some(table.columns, 8)}."
-        )
-    labels = max(
-        (as_labels(table.iloc[:, at]) for at in placed),
-        key=lambda column: (
-            match_labels(pd.Index(column.unique()), community.sites.index) >= 0
-        ).sum(),
-    )
-    given = table.iloc[:, named[0]].astype("str").fillna("indet.")
-    ranks = table.assign(**{GIVEN_NAME: given.where(given.str.contains(" "), given + " indet.")})
-    names = describe_names(standard_taxa(ranks))
-    records = unidentified_records(names, labels)
-    credited = _crediting(community, Source.from_path(Path(source), "unidentified records"))
-    return credited.with_unidentified(records)
 
 
 def _crediting(community: Community, source: Source) -> Community:

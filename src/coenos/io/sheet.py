@@ -14,7 +14,7 @@ from coenos.io.files import empty
 
 HEAD_ROWS = 200
 
-_REMARK = re.compile(r"# |##|//|```|sep=.?$|:|.*:$")
+_REMARK = re.compile(r"# |##|//|```|sep=.?$|.*:$")
 
 
 @dataclass(frozen=True)
@@ -88,7 +88,8 @@ def _header_row(head: list[list[str]], filled: list[int]) -> int:
     starts = [row[0].strip().lower() if row else "" for row in head]
     if "records:" in starts[:-1]:  # ends the preamble of a Paleobiology Database download
         return starts.index("records:") + 1
-    most = max(filled)
+    plain = [count for count, start in zip(filled, starts, strict=True) if start[:2] != "# "]
+    most = max(plain, default=0) or max(filled)
     candidates = [
         row
         for row in range(len(head))
@@ -104,20 +105,21 @@ def _header_row(head: list[list[str]], filled: list[int]) -> int:
 
 def _could_be_header(head: list[list[str]], filled: list[int], row: int, most: int) -> bool:
     fields = head[row]
-    if _REMARK.match(fields[0].strip()) and (filled[row] < most or fields[0].strip() == ":"):
+    following = filled[row + 1] if row + 1 < len(head) else 0
+    above_data = following > 0 and _has_number(head[row + 1])
+    if _REMARK.match(fields[0].strip()) and not (filled[row] == most and above_data):
         return False
     if filled[row] == most:
         return True
-    following = filled[row + 1] if row + 1 < len(head) else 0
     if most >= 8 and filled[row] >= 0.75 * most and filled[row] >= following - 3:
         return True
     fullest = head[filled.index(most)]
     first = next(at for at, text in enumerate(fullest) if text.strip())
     corner = first < len(fields) and not fields[first].strip()
     if filled[row] >= most - 1 and (corner or _has_number(fullest)):
-        return corner or (following > 0 and _has_number(head[row + 1]) and filled[row] > 1)
+        return corner or (above_data and (filled[row] > 1 or len(fields) == 1))
     # Names above only some of the columns of a table whose rows all hold numbers.
-    return filled[row] >= max(3, most / 2) and following > 0 and _has_number(head[row + 1])
+    return filled[row] >= max(3, most / 2) and above_data
 
 
 def _groups_names(upper: list[str], lower: list[str]) -> bool:
@@ -130,4 +132,6 @@ def _groups_names(upper: list[str], lower: list[str]) -> bool:
 
 
 def _has_number(fields: list[str]) -> bool:
-    return any(re.fullmatch(r"[+-]?[\d.,]+(?:[eE][+-]?\d+)?", text.strip()) for text in fields)
+    return any(
+        re.fullmatch(r"[+-]?[.,]?\d[\d.,]*(?:[eE][+-]?\d+)?", text.strip()) for text in fields
+    )

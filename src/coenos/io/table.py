@@ -14,6 +14,7 @@ from coenos.io.cells import BLANK, Entries
 from coenos.io.files import damaged
 from coenos.io.numbers import EITHER_MARK, MISSING, parse_numbers
 from coenos.io.sheet import Header, Sheet
+from coenos.patterns import matches
 from coenos.provenance import Dropped
 
 _TOTAL = r"(?i)(?:(?:grand|column|col|sub)[ ._-]?)?totals?(?: .{1,30})?:?|.{1,40} total"
@@ -77,8 +78,7 @@ class Table:
 
     def matches(self, pattern: str) -> Array:
         """Which words match ``pattern`` whole."""
-        matched: Array = self.words.str.fullmatch(pattern).to_numpy(copy=True)
-        return matched
+        return matches(self.words, pattern)
 
     @cached_property
     def missing(self) -> Array:

@@ -9,6 +9,7 @@ from coenos.arrays import Array, Floats, Ints
 from coenos.errors import InputError
 from coenos.io.options import ReadOptions
 from coenos.io.table import Table
+from coenos.patterns import matches
 
 # Percentage cover at the middle of each class. Classes below 1% have no stated range.
 SCALES = {
@@ -58,10 +59,10 @@ def decode(
     """
     used = np.flatnonzero(np.bincount(codes, minlength=len(table.words)))
     words, numbers = table.text(used).str.lower(), table.numbers[used]
-    classes = words.str.fullmatch(_CLASS).to_numpy()
+    classes = matches(words, _CLASS)
     cover = options.cover
     if classes.any() and cover is None:
-        cover = _implied_scale(words[classes].tolist(), numbers[np.isfinite(numbers)])
+        cover = _implied_scale(words[classes].tolist(), numbers[np.isfinite(numbers) & ~classes])
     if cover == "presence":
         numbers = np.where(numbers < 0, numbers, 1.0)
     elif cover == "percent":
@@ -71,7 +72,7 @@ def decode(
         bare = words.str.strip("()").str.replace(r"\.[0-5]$", "", regex=True)
         numbers = bare.map(SCALES[cover]).to_numpy(float)
     else:
-        numbers = np.where(words.str.fullmatch(_PRESENT), 1.0, numbers)
+        numbers = np.where(matches(words, _PRESENT), 1.0, numbers)
     by_code = np.zeros(len(table.words))
     by_code[used] = numbers
     values = by_code[codes]

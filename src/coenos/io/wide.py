@@ -15,7 +15,7 @@ from coenos.grouping import max_cells, sum_cells, summarise
 from coenos.io import frames
 from coenos.io.cells import BLANK, Entries
 from coenos.io.grid import Grid, find_taxa
-from coenos.io.layout import taxon_column
+from coenos.io.layout import taxon_column, taxon_likeness
 from coenos.io.options import ReadOptions
 from coenos.io.table import Table
 from coenos.io.values import decode, value_words
@@ -159,6 +159,11 @@ def site_label_column(table: Table) -> int | None:
         return named
     if (unnamed := frames.unnamed_labels(table)) is not None:
         return unnamed
+    identifiers = table.numbers[table.codes(0)]
+    if len(table) >= 6 and frames.is_unique(table.codes(0)) and not (identifiers % 1).any():
+        serial = (np.diff(identifiers) > 0).all() or identifiers.min() >= 1000
+        if serial and identifiers.min() > 0 and taxon_likeness(table.names[:1]) <= 0:
+            return 0
     valued = value_words(table)
     worded = [
         at for at in np.flatnonzero(~valued[table.row_codes(0)]) if _is_text(table, valued, at)

@@ -49,7 +49,8 @@ def sampling_coverage(community: Community, by: str | None = None) -> pd.DataFra
     -------
     pandas.DataFrame
         The number of ``individuals`` or ``collections``, of ``taxa``, of those found once
-        (``singletons``) and twice (``doubletons``), and the ``coverage``. A sample of one gives NaN.
+        (``singletons``) and twice (``doubletons``), and the ``coverage``, which is NaN for
+        a sample of one.
 
     Examples
     --------

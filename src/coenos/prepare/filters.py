@@ -33,10 +33,10 @@ def filter_ages(
 
     Examples
     --------
-    >>> ages = pd.DataFrame({"max_ma": [12, 6.0], "min_ma": [11, 5.0]}, index=["Sansan", "Maramena"])
+    >>> ages = pd.DataFrame({"max_ma": [12, 6.0], "min_ma": [11, 5.0]}, ["older", "younger"])
     >>> fauna = Community.from_matrix([[1], [1]], sites=ages)
     >>> list(filter_ages(fauna, oldest="Miocene", youngest="Miocene").sites.index)
-    ['Sansan']
+    ['older']
     """
     top, base = _bound(youngest, "min_ma", -np.inf), _bound(oldest, "max_ma", np.inf)
     if not top <= base:

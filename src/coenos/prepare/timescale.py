@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from importlib import resources
+from itertools import pairwise
 from pathlib import Path
 from typing import Self
 
@@ -64,8 +65,8 @@ class TimeScale:
 
     Examples
     --------
-    >>> TimeScale.ics("epoch").bins.loc["Miocene"].tolist()
-    [23.04, 5.333, '#FFFF00']
+    >>> TimeScale.ics("epoch").bins.loc["Miocene"].to_dict()
+    {'max_ma': 23.04, 'min_ma': 5.333, 'colour': '#FFFF00'}
     """
 
     bins: pd.DataFrame
@@ -100,9 +101,7 @@ class TimeScale:
         edges = np.unique(np.asarray(edges_ma, float))[::-1]
         if len(edges) < 2 or not np.isfinite(edges).all():
             raise InputError(f"The edges {list(edges_ma)} make no time bin. Give two or more ages.")
-        names = [
-            f"{old:.10g} to {young:.10g} Ma" for old, young in zip(edges, edges[1:], strict=False)
-        ]
+        names = [f"{old:.10g} to {young:.10g} Ma" for old, young in pairwise(edges)]
         bins = pd.DataFrame({"max_ma": edges[:-1], "min_ma": edges[1:]}, index=names)
         return cls(bins, f"{len(bins)} time bins between {edges[0]:g} and {edges[-1]:g} Ma")
 

@@ -1,0 +1,99 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from coenos import Community, DataWarning, InputError, prepare
+
+SITES = pd.DataFrame(
+    {
+        "max_ma": [np.float32(22.8), 12, 6, np.nan],
+        "min_ma": [np.float32(20.5), 11, 2, np.nan],
+        "lat": [10, 20, np.nan, -5],
+        "lon": [175, -170, np.nan, 0],
+        "country": ["Spain", "SPAIN", "Spain", "Czhech Republic"],
+    },
+    index=[*"abcd"],
+)
+TAXA = pd.DataFrame(
+    {
+        "family": ["Equidae", "Bovidae", "Bovidae"],
+        "order": ["Perissodactyla", *["Artiodactyla"] * 2],
+    },
+    index=["Equus", "Bos", "Ovis"],
+)
+
+
+@pytest.fixture
+def fauna():
+    return Community.from_matrix(
+        [[1, 1, 0], [1, 1, 0], [1, 0, 1], [1, 0, 0]], sites=SITES, taxa=TAXA
+    )
+
+
+def labels(community):
+    return "".join(community.sites.index)
+
+
+def test_ages_in_single_precision_pass_their_own_bounds(fauna):
+    assert labels(prepare.filter_ages(fauna, oldest=22.8, youngest=11)) == "ab"
+    assert labels(prepare.filter_ages(fauna, youngest="Late Miocene")) == "ab"
+    assert labels(prepare.filter_age_span(fauna, 2.3)) == "ab"
+
+
+def test_a_filter_counts_what_it_drops_and_words_its_step(fauna):
+    history = prepare.filter_ages(fauna, youngest=11).provenance
+    assert [(entry.count, entry.unit, entry.reason) for entry in history.dropped] == [
+        (1, "sites", "without an age"),
+        (1, "occurrences", "at sites without an age"),
+        (1, "sites", "outside the age window"),
+        (2, "occurrences", "at sites outside the age window"),
+        (1, "taxa", "left at no site"),
+    ]
+    assert history.steps == (
+        "We kept sites no younger than 11 Ma, which left 4 occurrences at 2 sites.",
+    )
+
+
+def test_regions(fauna):
+    assert labels(prepare.filter_region(fauna, west=170, east=-160)) == "ab"
+    assert labels(prepare.filter_region(fauna, north=15)) == "ad"
+    assert labels(prepare.filter_region(fauna, countries="spain", north=15)) == "ac"
+    with pytest.warns(DataWarning, match="Czhech Republic"):
+        prepare.filter_region(fauna, countries=["Spain", "Czech Republic"])
+
+
+def test_clades_of_any_rank(fauna):
+    vague = pd.DataFrame({"site": "a", "rank": "family", "group": ["Bovidae", "Equidae"]})
+    bovids = prepare.filter_clades(fauna.with_unidentified(vague), "bovidae", exclude="Ovis")
+    assert (list(bovids.taxa.index), labels(bovids)) == (["Bos"], "abcd")
+    assert bovids.unidentified["group"].tolist() == ["Bovidae"]
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_repeated_minima_equal_a_plain_loop(seed):
+    frame = pd.DataFrame(np.random.default_rng(seed).random((60, 40)) < 0.12)
+    found = prepare.filter_minimum(
+        Community.from_matrix(frame), min_taxa=4, min_sites=4, repeat=True
+    )
+    for _ in range(100):
+        frame = frame[frame.sum(axis=1) >= 4]
+        frame = frame.loc[:, frame.sum() >= 4]
+    assert (list(found.sites.index), list(found.taxa.index)) == (list(frame.index), list(frame))
+
+
+@pytest.mark.parametrize(
+    ("step", "message"),
+    [
+        (lambda c: prepare.filter_ages(c, oldest=1), "Nothing is left.*outside the age window"),
+        (lambda c: prepare.filter_ages(c, oldest=5, youngest=9), "Exchange them"),
+        (lambda c: prepare.filter_ages(c, oldest="Miocine"), "no international interval"),
+        (lambda c: prepare.filter_region(c, countries="ES"), 'no country called ES.*"Spain"'),
+        (lambda c: prepare.filter_region(c, south=50, north=10), "south below north"),
+        (lambda c: prepare.filter_sites(c, "lithology", "shale"), '"lithology".*--sites'),
+        (lambda c: prepare.filter_clades(c, "Rodentia"), "no clade called Rodentia"),
+        (lambda c: prepare.filter_minimum(c, min_taxa=9), "Nothing is left"),
+    ],
+)
+def test_filters_that_cannot_work(fauna, step, message):
+    with pytest.raises(InputError, match=message):
+        step(fauna)
