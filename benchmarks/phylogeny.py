@@ -47,13 +47,13 @@ BEAST_XML = """<?xml version="1.0"?>
   <model><yuleModel idref="yule"/></model><speciesTree><treeModel idref="tree"/></speciesTree>
 </speciationLikelihood>
 <multivariateDiffusionModel id="diffusion"><precisionMatrix>
-  <matrixParameter id="precision">{precision}</matrixParameter>
+  <matrixParameter id="precision"><parameter value="1"/></matrixParameter>
 </precisionMatrix></multivariateDiffusionModel>
 <traitDataLikelihood id="characters" traitName="x" useTreeLength="false" scaleByTime="false">
   <multivariateDiffusionModel idref="diffusion"/><treeModel idref="tree"/>
   <traitParameter><parameter id="values"/></traitParameter>
   <conjugateRootPrior>
-    <meanParameter><parameter value="{zeros}"/></meanParameter>
+    <meanParameter><parameter value="0"/></meanParameter>
     <priorSampleSize><parameter value="1E-9"/></priorSampleSize>
   </conjugateRootPrior>
 </traitDataLikelihood>
@@ -92,7 +92,7 @@ def main():
     paper_size()
 
 
-def held_out():
+def held_out(names=REAL):
     """Each taxon is cut from the tree before anything is fitted or calibrated."""
 
     def row(name, method):
@@ -100,7 +100,7 @@ def held_out():
         scores = pd.DataFrame(_place_one(tree, table, tip, method) for tip in range(tree.n_tips))
         return {"data": name, "method": method, **scores.mean().round(2)}
 
-    print_table(row(name, method) for name in REAL for method in ("calibrated", "paper"))
+    print_table(row(name, method) for name in names for method in ("calibrated", "paper"))
 
 
 def _place_one(tree, table, tip, method):
@@ -160,12 +160,12 @@ def _simulate_queries(folder, n_tips, n_queries):
     return *inputs, "--out", folder / "out", "--quiet"
 
 
-def beast(length=1_000_000, width=256):
+def beast(length=1_000_000):
     """Least effective samples for each second of CPU, on 30 tips and 256 characters."""
     table = pd.read_csv(SIMULATED, index_col=0)
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        seconds, trace, trees = _run_beast(table, folder, length, width)
+        seconds, trace, trees = _run_beast(table, folder, length)
         theirs = _support(trees)
         peer = effective_size(trace[WATCHED].to_numpy()[None]).min() / seconds
 
@@ -201,15 +201,13 @@ def beast(length=1_000_000, width=256):
     print_table(rows)
 
 
-def _run_beast(table, folder, length, width):
-    """BEAST takes the characters as independent groups of ``width``."""
+def _run_beast(table, folder, length):
+    """BEAST is fastest with 256 traits of one dimension: 8 times as fast as with one of 256."""
     taxa = "\n".join(
         f'<taxon id="{name}"><attr name="x">{" ".join(map(str, row))}</attr></taxon>'
         for name, *row in table.itertuples()
     )
-    precision = "".join(f'<parameter value="{" ".join(map(str, r))}"/>' for r in np.eye(width))
-    parts = {"taxa": taxa, "precision": precision, "zeros": " ".join(["0"] * width)}
-    (folder / "run.xml").write_text(BEAST_XML.format(**parts, length=length, folder=folder))
+    (folder / "run.xml").write_text(BEAST_XML.format(taxa=taxa, length=length, folder=folder))
     usage = run_process("beast-mcmc", "-seed", 1, "-java", "-overwrite", folder / "run.xml")
     trace = pd.read_csv(folder / "beast.log", sep="\t", comment="#")
     trees = list(parse_nexus_trees((folder / "beast.trees").read_text()))

@@ -225,3 +225,15 @@ def test_a_tree_of_fossils_is_dated_by_its_youngest_tip(world):
 def test_bad_settings_are_refused(world, options, message):
     with pytest.raises(InputError, match=message):
         Placer(**options).fit(*world[:2])
+
+
+def test_many_queries_keep_their_best_edges(world, monkeypatch):
+    _, _, queries, placer = world
+    whole = placer.predict(queries)
+    monkeypatch.setattr("coenos.phylogeny.placement._LISTED", 10)
+    cut = placer.predict(queries)
+    rank = whole.support.groupby("query").cumcount()
+    expected = whole.support[whole.support["in_set"] | (rank < 2)].reset_index(drop=True)
+    pd.testing.assert_frame_equal(cut.support, expected)
+    assert cut.table["listed_support"].between(0.95, 1, inclusive="left").all()
+    np.testing.assert_allclose(cut.edge_totals, whole.edge_totals)

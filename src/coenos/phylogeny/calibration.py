@@ -13,17 +13,8 @@ from coenos.errors import InputError, quote_some
 from coenos.parallel import run_tasks
 from coenos.phylogeny.characters import Characters
 from coenos.phylogeny.edges import Timeline
-from coenos.phylogeny.support import (
-    Model,
-    Queries,
-    Reference,
-    Scale,
-    Setting,
-    edge_priors,
-    posterior,
-    relative,
-    set_sizes,
-)
+from coenos.phylogeny.reference import Queries, Reference, Scale
+from coenos.phylogeny.support import Model, Setting, edge_priors, posterior, relative, set_sizes
 from coenos.tree import Tree
 
 MIN_TAXA = 4
@@ -161,8 +152,8 @@ def calibrate(
     most = _MOST_SETTINGS if trials[0].timeline.tree.n_tips < _FEW_TIPS else 1
 
     def choose(used: Array) -> tuple[Setting, ...]:
-        gain, covered = totals[used].sum(axis=0)
-        merit = gain - _SHORTFALL_COST * np.maximum(level * sizes[used].sum() - covered, 0)
+        gain, missed = totals[used].sum(axis=0)
+        merit = gain - _SHORTFALL_COST * np.maximum(missed - (1 - level) * sizes[used].sum(), 0)
         by_model = merit.reshape(len(models) * len(_SHRINKAGES), -1)
         leaders = by_model.argmax(axis=1) + by_model.shape[1] * np.arange(len(by_model))
         merit /= sizes.sum() / n_taxa  # specimens of one taxon are no independent evidence
@@ -237,38 +228,33 @@ def _true_edges(tree: Tree, smaller: Tree, kept: Ints, tips: Ints) -> Array:
 def _try_settings(
     trial: Trial, models: Sequence[tuple[Scale, float | None]], level: float
 ) -> Floats:
-    """The queries' total gain (row 0) and coverage (row 1) under each setting."""
+    """The true edges' total log support (row 0) and the misses (row 1) under each setting."""
     timeline, queries = trial.timeline, trial.queries
-    priors = [edge_priors(timeline, queries.ages, *prior)[:, None] for prior in _PRIORS]
-    even = np.sum(edge_priors(timeline, queries.ages) * trial.truth, axis=1, keepdims=True)
-    totals = []
-    for scale, noise in models:
-        reference = Reference(timeline, trial.known, scale, noise)
-        for shrinkage in _SHRINKAGES:
-            likelihoods = np.ones((len(trial.taxa), len(_POWERS), timeline.tree.n_nodes))
-            for view in reference.views(queries, shrinkage):
-                likelihoods[view.rows] = relative(
-                    view.likelihoods(_BASE.freedom, _POWERS).log_means
-                )
-            for prior in priors:
-                support = posterior(prior, likelihoods, _BASE.doubt)
-                true, ahead = _support_for_truth(support, trial.truth[:, None])
-                totals.append([np.log(true / even).sum(axis=0), (ahead < level).sum(axis=0)])
-    return np.hstack(totals)
+    priors = np.stack([edge_priors(timeline, queries.ages, *prior) for prior in _PRIORS], axis=1)
+    totals = np.zeros((2, len(models), len(_SHRINKAGES), len(_PRIORS), len(_POWERS)))
+    for number, model in enumerate(models):
+        for view in Reference(timeline, trial.known, *model).views(queries, _SHRINKAGES):
+            own = totals[:, number, _SHRINKAGES.index(view.shrinkage)]
+            found = view.likelihoods(_BASE.freedom, _POWERS).log_means
+            for row, log_means in zip(view.rows, found, strict=True):
+                support = posterior(priors[row, :, None], relative(log_means), _BASE.doubt)
+                true, ahead = _support_for_truth(support, trial.truth[row])
+                own += np.log(true), ahead >= level
+    return totals.reshape(2, -1)
 
 
 def _support_for_truth(support: Floats, truth: Array) -> tuple[Floats, Floats]:
     """The support of the true edges, and that of all edges that rank before them."""
-    own = support * truth
+    own = support[..., truth]
     ahead = support > own.max(axis=-1, keepdims=True)
-    return own.sum(axis=-1), np.sum(support * ahead, axis=-1)
+    return own.sum(axis=-1), np.einsum("...e,...e->...", support, ahead)
 
 
 def _score(trial: Trial, settings: Sequence[Setting], level: float) -> pd.DataFrame:
     timeline, queries, tree = trial.timeline, trial.queries, trial.timeline.tree
     found = Model(timeline, trial.known, settings).support(queries)
     support, nearest = found.probabilities, np.maximum(found.nearest, 0)
-    true, ahead = _support_for_truth(support, trial.truth)
+    true, ahead = np.transpose([*map(_support_for_truth, support, trial.truth)])
     even = np.sum(edge_priors(timeline, queries.ages) * trial.truth, axis=1)
     return pd.DataFrame(
         {

@@ -13,13 +13,14 @@ from coenos.phylogeny.calibration import Calibration, Fold
 from coenos.phylogeny.characters import Characters, age_ranges
 from coenos.phylogeny.edges import Timeline
 from coenos.phylogeny.placements import Placements, summarise
-from coenos.phylogeny.support import Model, Queries, Setting
+from coenos.phylogeny.reference import Queries
+from coenos.phylogeny.support import Model, Setting
 from coenos.tree import Tree
 
 MAX_TIPS = 50_000
 
-_CELLS = 1 << 19  # queries times edges in one batch, which bounds memory
-_LISTED_IN_ALL, _LISTED_AT_LEAST = 500_000, 50  # edges that are kept with their support
+_CELLS = 1 << 17  # queries times edges in one batch, which bounds memory
+_LISTED = 500_000  # pairs of a query and an edge that are kept with their support
 
 
 class Placer:
@@ -126,8 +127,8 @@ class Placer:
         """
         taxa, rows = self._queries(queries, ages)
         timeline = self._model.timeline
-        n_listed = max(_LISTED_IN_ALL // max(len(taxa), 1), _LISTED_AT_LEAST)
-        size = max(_CELLS // timeline.tree.n_nodes, 16)
+        n_listed = _LISTED // max(len(taxa), 1)
+        size = max(_CELLS // timeline.tree.n_nodes, 8)
 
         def place(start: int) -> Placements:
             batch = rows.take(slice(start, start + size))

@@ -11,8 +11,11 @@ import pandas as pd
 from coenos.arrays import Floats, Ints
 from coenos.io.jplace import write_jplace
 from coenos.phylogeny.edges import Timeline
-from coenos.phylogeny.support import Queries, Support, set_sizes
+from coenos.phylogeny.reference import Queries
+from coenos.phylogeny.support import Support, set_sizes
 from coenos.tree import Tree
+
+_ALWAYS_LISTED = 50  # edges of a credible set, however many queries there are
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -28,7 +31,8 @@ class Placements:
         last common ancestor it descends from.
     support : pandas.DataFrame
         A row for each query and edge, best first. Where that would pass half a million rows,
-        each query keeps its best edges, 50 or more; ``listed_support`` says what they hold.
+        each query keeps its share of them, or up to 50 edges of its credible set if that is more.
+        ``listed_support`` in the table says what they hold.
     edge_totals : ndarray
         The expected number of queries on each edge.
     """
@@ -116,7 +120,9 @@ def summarise(
     order = np.argsort(-support, axis=1)
     ranked = np.take_along_axis(support, order, axis=1)
     sizes = set_sizes(ranked, level)
-    order, ranked = order[:, :n_listed], ranked[:, :n_listed]
+    kept = np.maximum(n_listed, np.minimum(sizes, _ALWAYS_LISTED))[:, None]
+    order, ranked = order[:, : kept.max(initial=1)], ranked[:, : kept.max(initial=1)]
+    ranked = np.where(np.arange(ranked.shape[1]) < kept, ranked, 0)
     ages = np.take_along_axis(found.attachment_ages, order, axis=1)
     running = np.pad(support.cumsum(axis=1), ((0, 0), (1, 0)))
     in_clade = running[:, tree.ends] - running[:, :-1]

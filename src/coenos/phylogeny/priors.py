@@ -7,6 +7,7 @@ from typing import Literal, Self
 import numpy as np
 
 from coenos.arrays import Floats
+from coenos.choices import require_one_of
 from coenos.errors import InputError, quote_some
 
 _EARTH_MA = 4567.0
@@ -84,8 +85,7 @@ class TreePrior:
     @classmethod
     def named(cls, name: str) -> Self:
         """The "default" priors, or those that the "paper" of Adaïmé and others (2023) used."""
-        if name not in {"default", "paper"}:
-            raise InputError(f'priors is "{name}"; give "default" or "paper".')
+        require_one_of(("default", "paper"), priors=name)
         flat = Prior(0.0, 1.0)
         return cls() if name == "default" else cls(flat, flat, flat, 0.3, 67.2, 82.0, "living")
 
@@ -129,8 +129,7 @@ class TreePrior:
             )
         if fraction is not None and not (0 < fraction <= 1 or fraction == n_living == 0):
             raise InputError(f"sampling_fraction is {fraction}; give a share above 0, up to 1.")
-        if self.condition not in {"sampled", "living"}:
-            raise InputError(f'condition is "{self.condition}"; give "sampled" or "living".')
+        require_one_of(("sampled", "living"), condition=self.condition)
         if self.condition == "living" and n_living < 2:
             raise InputError(
                 f"These priors need a living taxon on each side of the root, and the data have "

@@ -1,24 +1,18 @@
 """From reference taxa and a setting to the probability that a query belongs on each edge."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
-from typing import Literal
+from typing import get_args
 
 import numpy as np
 
 from coenos.arrays import Array, Floats, Ints
+from coenos.choices import require_one_of
 from coenos.errors import InputError, require_at_least
-from coenos.phylogeny.brownian import Blocks, Pruned, distinct_rows, prune
 from coenos.phylogeny.characters import Characters
-from coenos.phylogeny.covariance import Spectrum, fill_gaps
-from coenos.phylogeny.edges import EdgeLikelihoods, Timeline, edge_likelihoods
-
-Scale = Literal["each", "common", "specimens"]
-
-LEAST_NOISE = 1e-9  # of the tree's height; keeps tips at one point from being singular
-_NOISE_LEVELS = (1e-4, 0.003, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0)
+from coenos.phylogeny.edges import Timeline
+from coenos.phylogeny.reference import Queries, Reference, Scale
 
 
 @dataclass(frozen=True)
@@ -58,146 +52,7 @@ class Setting:
         require_at_least(0, noise=self.noise or 0, power=self.power, recency=self.recency)
         if not (0 < self.shrinkage <= 1 and 0 <= self.doubt <= 1 and self.freedom > 0):
             raise InputError("Give a shrinkage in (0, 1], a doubt in [0, 1] and a freedom above 0.")
-        if self.scale not in {"each", "common", "specimens"}:
-            raise InputError(f'scale is "{self.scale}"; give "each", "common" or "specimens".')
-
-
-@dataclass(frozen=True)
-class Queries:
-    values: Floats
-    ages: Floats
-    counts: Ints  # of specimens
-
-    def take(self, rows: Ints | slice) -> "Queries":
-        return Queries(self.values[rows], self.ages[rows], self.counts[rows])
-
-
-@dataclass(frozen=True)
-class View:
-    """The reference as some queries see it: through the characters that they have, whitened."""
-
-    rows: Ints
-    timeline: Timeline
-    pruned: Pruned
-    values: Floats
-    ages: Floats
-    noise: Floats
-
-    def likelihoods(self, freedom: float, powers: Floats) -> EdgeLikelihoods:
-        arrays = self.values, self.ages, self.noise
-        return edge_likelihoods(self.timeline, self.pruned, *arrays, freedom=freedom, powers=powers)
-
-    def nearest_tips(self) -> Ints:
-        """For each query, the tip that differs least from it, over the characters of both."""
-        blocks = self.pruned.blocks
-        known = ~np.repeat(blocks.missing, np.diff(blocks.starts), axis=1)
-        values = self.values[:, blocks.order]
-        squares = values**2 @ known.T - 2 * values @ blocks.values.T + np.sum(blocks.values**2, 1)
-        shared = known.sum(axis=1)
-        return np.asarray(np.where(shared > 0, squares / np.maximum(shared, 1), np.inf).argmin(1))
-
-
-class Reference:
-    """The known taxa on their tree, with their characters on one scale."""
-
-    def __init__(
-        self, timeline: Timeline, known: Characters, scale: Scale, noise: float | None
-    ) -> None:
-        self.timeline, self._known, self._scale = timeline, known, scale
-        self.columns = known.varying()
-        values = known.means[:, self.columns]
-        self._centre, self._spread = np.nanmean(values, axis=0), np.ones(len(self.columns))
-        self._height = float(np.ptp(timeline.ages))
-        if scale != "common":
-            self._spread = np.nanstd(values, axis=0)
-        if noise is None and len(self.columns):
-            noise = self._likeliest_noise(Blocks.of(self._scaled(known.means)))
-        self.noise = max(noise or 0, LEAST_NOISE)
-        self._deviations = known.deviations()[:, self.columns]
-        if scale != "common" and len(self.columns):
-            blocks = Blocks.of(values - self._centre)
-            self._spread = np.sqrt(prune(timeline.tree, blocks, self._tip_noise).rates())
-        self._deviations /= self._spread
-        self._values = self._scaled(known.means)
-        self._spectra = lru_cache(maxsize=4)(self._decompose)
-
-    def views(self, queries: Queries, shrinkage: float) -> Iterator[View]:
-        """One view for each pattern of missing values. A query with no values gets none."""
-        values = self._scaled(queries.values)
-        for rows in distinct_rows(np.isnan(values)):
-            seen = np.flatnonzero(~np.isnan(values[rows[0]]))
-            if len(seen):
-                whiten = self._whitener(seen, shrinkage)
-                reference = self._values[:, seen]
-                if shrinkage < 1 or self._scale == "specimens":
-                    reference = np.where(np.isnan(reference), np.nan, whiten(self._filled[:, seen]))
-                deviations = whiten(self._deviations[:: 1 + len(self._deviations) // 200, seen])
-                pruned, noise = self._prune(reference, deviations, queries.counts[rows])
-                own = whiten(values[np.ix_(rows, seen)])
-                yield View(rows, self.timeline, pruned, own, queries.ages[rows], noise)
-
-    @property
-    def _tip_noise(self) -> float:
-        return self.noise * self._height
-
-    @cached_property
-    def _filled(self) -> Floats:
-        """Gaps are filled only so that the known values can be decorrelated. They stay gaps."""
-        return fill_gaps(self.timeline.tree, self._values, self._tip_noise)
-
-    @cached_property
-    def _contrasts(self) -> Floats:
-        return prune(self.timeline.tree, Blocks.of(self._filled), self._tip_noise).contrasts()
-
-    def _scaled(self, values: Floats) -> Floats:
-        return np.asarray((values[:, self.columns] - self._centre) / self._spread)
-
-    def _likeliest_noise(self, blocks: Blocks) -> float:
-        def fit(level: float) -> float:
-            pruned = prune(self.timeline.tree, blocks, level * self._height)
-            if self._scale == "common":
-                return pruned.log_likelihood(pruned.rate)
-            n_contrasts = np.isfinite(self._known.means[:, self.columns]).sum(axis=0) - 1
-            return float(-pruned.log_variances - n_contrasts @ np.log(pruned.rates()))
-
-        return max(_NOISE_LEVELS, key=fit)
-
-    def _whitener(self, seen: Ints, shrinkage: float) -> "_Whitener":
-        steps = []
-        if self._scale == "specimens":
-            within = self._spectra(seen.tobytes(), False)
-            steps.append((within, max(within.best_shrinkage, 0.01)))
-        if shrinkage < 1:
-            steps.append((self._spectra(seen.tobytes(), True), shrinkage))
-        return _Whitener(steps)
-
-    def _decompose(self, columns: bytes, between_taxa: bool) -> Spectrum:
-        seen = np.frombuffer(columns, np.intp)
-        if between_taxa:
-            return Spectrum.of(self._whitener(seen, 1.0)(self._contrasts[:, seen]))
-        if not len(self._deviations):
-            raise InputError('The scale "specimens" needs several rows for some reference taxa.')
-        return Spectrum.of(self._deviations[:, seen])
-
-    def _prune(self, values: Floats, deviations: Floats, counts: Ints) -> tuple[Pruned, Floats]:
-        """The messages, and the queries' noise. A mean of many specimens has less of it."""
-        tree, blocks = self.timeline.tree, Blocks.of(values)
-        pruned = prune(tree, blocks, self._tip_noise)
-        if not len(deviations):
-            return pruned, np.full(len(counts), self._tip_noise)
-        within, sizes = np.mean(deviations**2) / pruned.rate, np.maximum(self._known.counts, 1)
-        lasting = max(self._tip_noise - within * np.mean(1 / sizes), LEAST_NOISE * self._height)
-        return prune(tree, blocks, lasting + within / sizes), lasting + within / counts
-
-
-@dataclass(frozen=True)
-class _Whitener:
-    steps: list[tuple[Spectrum, float]]
-
-    def __call__(self, rows: Floats) -> Floats:
-        for spectrum, shrinkage in self.steps:
-            rows = spectrum.whiten(rows, shrinkage)
-        return rows
+        require_one_of(get_args(Scale), scale=self.scale)
 
 
 @dataclass(frozen=True)
@@ -225,7 +80,7 @@ class Model:
             shares = edge_priors(self.timeline, queries.ages, setting.length_power, setting.recency)
             ages, power = young + widths / 2, np.array([float(setting.power)])
             reference = self._references[setting.scale, setting.noise]
-            for view in reference.views(queries, setting.shrinkage):
+            for view in reference.views(queries, [setting.shrinkage]):
                 found = view.likelihoods(setting.freedom, power)
                 likelihoods = relative(found.log_means[:, 0])
                 shares[view.rows] = posterior(shares[view.rows], likelihoods, setting.doubt)
@@ -262,7 +117,8 @@ def posterior(priors: Array, likelihoods: Array, doubt: float) -> Floats:
     """Support along the last axis, from priors and from `relative` likelihoods."""
     support = priors * likelihoods
     support *= (1 - doubt) / support.sum(axis=-1, keepdims=True)
-    return np.asarray(support + doubt * priors)
+    support += doubt * priors
+    return np.asarray(support)
 
 
 def relative(log_likelihoods: Floats) -> Floats:
