@@ -1,3 +1,4 @@
+from . import analysis as analysis
 from .building import build_network as build_network
 from .communities import link_weights as link_weights
 from .flow import Flow as Flow

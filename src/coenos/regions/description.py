@@ -124,14 +124,16 @@ def _flow(model: Model) -> Iterator[tuple[str, str]]:
         "Markov time",
         time + ("." if model.markov_time == 1 else " (Kheirkhahzadeh et al. 2016)."),
     )
+    yield "prior", _prior(model)
+
+
+def _prior(model: Model) -> str:
     if model.prior is None:
-        yield "prior", "The links were taken as complete, with no prior."
-        return
-    reach = "all nodes" if model.prior == "uniform" else "the sites and taxa of each layer"
-    yield (
-        "prior",
-        (
-            "To allow for incomplete sampling we added a prior of strength "
-            f"{model.prior_strength:.3g} between {reach} (after Smiljanić et al. 2021)."
-        ),
+        return "The links were taken as complete, with no prior."
+    opening = f"To allow for incomplete sampling, a prior of strength {model.prior_strength:g}"
+    if model.prior == "uniform":
+        return f"{opening} added weak links between all nodes (Smiljanić et al. 2021)."
+    return (
+        f"{opening} charged each partition the bits needed to state it, among the nodes of one "
+        "type and layer, for each link observed."
     )

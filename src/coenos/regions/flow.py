@@ -12,7 +12,7 @@ from scipy import sparse
 from coenos.arrays import Array, Floats, Ints
 from coenos.errors import ConvergenceWarning
 from coenos.parallel import single_threaded_blas
-from coenos.regions.graph import Graph, plogp
+from coenos.regions.graph import ENTROPY, Graph, plogp
 
 _TOLERANCE = 1e-13
 _MOST_STEPS = 5000
@@ -80,18 +80,29 @@ class Weights:
 
 @dataclass(frozen=True, eq=False)
 class Flow:
-    """Visit rates, which add up to 1, and the flow on links, for each codeword sent."""
+    """Visit rates, which add up to 1, and the flow on links, for each codeword sent.
+
+    Under the structured prior, ``labels`` holds `coenos.regions.prior.label_weights`.
+    """
 
     nodes: Floats
     links: Weights
     physical: Ints
     symmetric: bool
+    labels: sparse.csr_array | None = None
 
     def between(self, modules: Ints) -> sparse.csr_array:
         """The flow from each module to each, given every node's module, counted from 0."""
         member = indicator(modules)
         parts = member.T @ self.links.links @ member, member.T @ self.links.out
         return Weights(*parts, member.T @ self.links.into).expanded().tocsr()
+
+    def prior_cost(self, modules: Ints) -> float:
+        """The bits a step that the structured prior charges for these lowest modules."""
+        if self.labels is None:
+            return 0.0
+        parts = (indicator(modules).T @ self.labels).data
+        return max(float(plogp(self.labels.sum(axis=0)).sum() - plogp(parts).sum()), 0.0)
 
     @cached_property
     def graph(self) -> Graph:
@@ -103,6 +114,9 @@ class Flow:
         exit = np.maximum(self.links.row_sums() - loops, 0)
         enter = exit if self.symmetric else np.maximum(self.links.column_sums() - loops, 0)
         nodes = np.stack([exit, enter, self.nodes, plogp(self.nodes)], axis=1)
+        if self.labels is not None:
+            nodes[:, ENTROPY] += plogp(self.labels.sum(axis=1))
+            nodes[:, ENTROPY] -= self.labels @ np.log2(np.maximum(self.labels.sum(axis=0), 1e-300))
         start, neighbour = both.indptr.astype(np.int64), both.indices.astype(np.uint32)
         return Graph(start, neighbour, both.data, nodes, *self._tags())
 
@@ -112,10 +126,14 @@ class Flow:
         shared = np.flatnonzero(visited & (n_states[self.physical] > 1))
         distinct, key = np.unique(self.physical[shared], return_inverse=True)
         physical = sparse.csr_array((self.nodes[shared], (shared, key)), (size, len(distinct)))
+        if (
+            self.labels is not None
+        ):  # the entropy of a class's labels has the form of a shared node's
+            physical = sparse.hstack([physical, self.labels], format="csr")
         tags = sparse.hstack([physical, self.links.out + 1j * self.links.into], format="csr")
         values = tags.data.astype(np.complex128).view(np.float64).reshape(-1, 2)
         start, keys = tags.indptr.astype(np.int64), tags.indices.astype(np.uint32)
-        return start, keys, values, len(distinct), int(tags.shape[1])
+        return start, keys, values, int(physical.shape[1]), int(tags.shape[1])
 
 
 def diagonal(values: Floats) -> sparse.csr_array:

@@ -81,6 +81,16 @@ def as_modules(graph: Graph) -> Graph:
     return keep_tags(graph._replace(nodes=nodes), physical=False)
 
 
+def at_time(graph: Graph, time: float) -> Graph:
+    """The graph with its Markov time multiplied by ``time``."""
+    if time == 1:
+        return graph
+    values = graph.tag_value.copy()
+    values[:, 1] *= time  # which only factors use
+    nodes = graph.nodes * [time, time, 1, 1]
+    return graph._replace(link=graph.link * time, nodes=nodes, tag_value=values)
+
+
 def keep_tags(graph: Graph, *, physical: bool) -> Graph:
     """The graph with only its physical nodes' tags, or only its factors."""
     n_physical = graph.n_physical if physical else 0

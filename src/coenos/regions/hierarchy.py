@@ -45,6 +45,14 @@ def flat(graph: Graph) -> Tree:
     return Tree(np.zeros(graph.size, np.uint32), np.zeros(1, np.uint32), root)
 
 
+def one_module(graph: Graph) -> Tree:
+    """The partition that leaves the network whole."""
+    label = np.zeros(graph.size, np.uint32)
+    rows = np.zeros((2, 4))
+    rows[1, RATE:] = contract(graph, label, 1).nodes[0, RATE:]
+    return Tree(label + np.uint32(1), np.zeros(2, np.uint32), rows)
+
+
 def insert(tree: Tree, label: Array, modules: Floats) -> Tree:
     """Put new ``modules`` between the nodes and their homes; ``label`` gives each node's."""
     size = len(tree.parent)
@@ -64,6 +72,17 @@ def renumber(label: Array, size: int) -> tuple[Array, Array]:
     new = np.empty(size, np.uint32)
     new[old] = np.arange(len(old))
     return new.take(label), old.astype(np.uint32)
+
+
+def overlay(home: Array, label: Array) -> tuple[Array, Array]:
+    """Number the distinct pairs of a home and a label. Returns each node's, and each one's home."""
+    homes = np.zeros(int(label.max()) + 1, np.uint32)
+    homes[label] = home
+    if (homes.take(label) == home).all():
+        label, old = renumber(label, len(homes))
+        return label, homes[old]
+    pairs, label = np.unique(home.astype(np.int64) << 32 | label, return_inverse=True)
+    return label.astype(np.uint32), (pairs >> 32).astype(np.uint32)
 
 
 def peel(graph: Graph, tree: Tree, fixed: int) -> Level:
@@ -106,14 +125,14 @@ def flatten(graph: Graph, tree: Tree, kept: Array) -> tuple[Tree, Tree]:
     return tree, Tree(home, tree.parent[:size], rows)
 
 
-def better_of(old: Tree, new: Tree, fixed: int) -> Tree:
+def better_of(old: Tree, new: Tree, fixed: int, slack: Floats | float = 0) -> Tree:
     """Below each of the first ``fixed`` modules, which both trees share, the cheaper branch.
 
-    The modules of the other branch are left in the tree, empty.
+    The new one may cost ``slack`` bits more. The modules of the other are left in the tree, empty.
     """
     above_old, above_new = (_nearest_fixed(tree.parent, fixed) for tree in (old, new))
     change = np.bincount(above_new, costs(new)) - np.bincount(above_old, costs(old))
-    take = change < -1e-11
+    take = change < slack - 1e-11
     shift = np.arange(len(new.parent), dtype=np.uint32)
     shift[fixed:] += np.uint32(len(old.parent) - fixed)
     rows = np.concatenate([old.modules, new.modules[fixed:]])

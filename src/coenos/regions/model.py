@@ -53,10 +53,11 @@ class Model:
     similarity : bool
         In a multilayer hypergraph, prefer hyperedges that resemble the last one.
     prior : {"structured", "uniform"}
-        Add the links that incomplete sampling may have missed: between sites and taxa of the
-        same layer, or between all nodes alike (Smiljanić et al. 2021).
+        Guard against modules that only reflect incomplete sampling. "structured" keeps a module
+        only if it saves more bits than it takes to say which of a layer's sites and taxa lie
+        in it. "uniform" adds weak links between all nodes (Smiljanić et al. 2021).
     prior_strength : float
-        Scales the prior.
+        Scales the prior. Default: 1.
 
     Examples
     --------

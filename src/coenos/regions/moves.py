@@ -18,6 +18,7 @@ from coenos.regions.graph import ENTER, ENTROPY, EXIT, RATE, Graph, Tree
 # flow with the module's own nodes, with its descendants, and the bits that shared codewords save.
 _COST, _DIRECT, _BELOW, _SHARED = range(4, 8)
 _LEAST_GAIN = 1e-12
+_MANY_HOLDERS = 24  # of more modules than this that share a codeword, only the heaviest is tried
 
 _CENTRES = 1 + (np.arange(256) + 0.5) / 256
 _LOGARITHMS = np.stack([1 / _CENTRES, np.log2(_CENTRES) - 1023], axis=1)
@@ -97,21 +98,41 @@ def _gather(
         near[np.uint64(count)] = module
         count += 1 - seen[module]
         seen[module] = 1
-    for tag in range(graph.tag_start[node], graph.tag_start[node + 1]):
-        key, out, into = graph.tag_key[tag], graph.tag_value[tag, 0], graph.tag_value[tag, 1]
-        alone = _plogp(out)
-        for row in range(np.uint64(holders.first[key]), np.uint64(holders.last[key])):
-            module, held, taken = holders.module[row], holders.sums[row, 0], holders.sums[row, 1]
-            if module == own:
-                held, taken = held - out, taken - into
-            if key < graph.n_physical:
-                state[module, _SHARED] += _plogp(held + out) - _plogp(held) - alone
-            else:
-                state[module, _DIRECT] += out * taken + into * held
-            near[np.uint64(count)] = module
-            count += 1 - seen[module]
-            seen[module] = 1
+    tags = range(graph.tag_start[node], graph.tag_start[node + 1])
+    for tag in tags:
+        key = graph.tag_key[tag]
+        first, last = np.uint64(holders.first[key]), np.uint64(holders.last[key])
+        if key < graph.n_physical and last - first > _MANY_HOLDERS:
+            heaviest: Any = first
+            for row in range(first, last):
+                heaviest = row if holders.sums[row, 0] > holders.sums[heaviest, 0] else heaviest
+            first, last = heaviest, heaviest + np.uint64(1)
+        for row in range(first, last):
+            near[np.uint64(count)] = holders.module[row]
+            count += 1 - seen[holders.module[row]]
+            seen[holders.module[row]] = 1
+    for tag in tags:
+        _share(graph, holders, state, tag, own, seen)
     return count
+
+
+@_inlined
+def _share(graph: Graph, holders: _Holders, state: Floats, tag: Any, own: Any, seen: Array) -> None:
+    """Note what a tag has in common with each ``seen`` module, its node apart."""
+    key, out, into = graph.tag_key[tag], graph.tag_value[tag, 0], graph.tag_value[tag, 1]
+    if holders.last[key] - holders.first[key] == 1 and holders.sums[holders.first[key], 2] == 1:
+        return
+    alone = _plogp(out)
+    for row in range(np.uint64(holders.first[key]), np.uint64(holders.last[key])):
+        module = holders.module[row]
+        if not seen[module]:
+            continue
+        mine = module == own
+        held, taken = holders.sums[row, 0] - mine * out, holders.sums[row, 1] - mine * into
+        if key < graph.n_physical:
+            state[module, _SHARED] += _plogp(held + out) - _plogp(held) - alone
+        else:
+            state[module, _DIRECT] += out * taken + into * held
 
 
 @_inlined

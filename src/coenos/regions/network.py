@@ -133,7 +133,9 @@ class Network:
         matrix = layers.link_matrix(data.links, len(data.nodes), directed=data.directed)
         if model.representation == "unipartite" and coded is not None:
             return undirected_flow(self._projected(matrix, coded), physical)
-        weights = self._with_prior(data, matrix)
+        strength = 1.0 if model.prior_strength is None else model.prior_strength
+        uniform = model.prior == "uniform" and strength > 0
+        weights = prior.uniform_prior(matrix, strength) if uniform else Weights.of_links(matrix)
         if data.within_layers:
             mix = self._layer_moves(data, weights.row_sums())
             flow = directed_flow(weights, physical, model.teleportation or 0, mix=mix)
@@ -141,6 +143,10 @@ class Network:
             flow = directed_flow(weights, physical, model.teleportation or 0, first_side=coded)
         else:
             flow = undirected_flow(weights, physical)
+        if model.prior == "structured" and strength > 0:
+            sides = None if data.first_side is None else data.first_side[physical]
+            labels = prior.label_weights(matrix, flow.nodes, sides, data.nodes.layers)
+            flow = replace(flow, labels=labels * strength)
         return flow if coded is None else coding_only(flow, coded)
 
     def _projected(self, matrix: sparse.csr_array, kept: Array) -> Weights:
@@ -154,15 +160,6 @@ class Network:
         if np.bincount(into.indices).max() < 2:
             raise InputError(f"No two {self.model.code} are linked. Use a lazy walk.")
         return weights.without_diagonal()
-
-    def _with_prior(self, data: LinkedNodes, matrix: sparse.csr_array) -> Weights:
-        strength = 1.0 if self.model.prior_strength is None else self.model.prior_strength
-        if self.model.prior is None or strength == 0:
-            return Weights.of_links(matrix)
-        if self.model.prior == "uniform":
-            return prior.uniform_prior(matrix, strength)
-        sides = None if data.first_side is None else data.first_side[data.nodes.physical]
-        return prior.structured_prior(matrix, sides, data.nodes.layers, strength)
 
     def _layer_moves(self, data: LinkedNodes, strength: Floats) -> sparse.csr_array:
         if data.couplings is not None:

@@ -1,4 +1,4 @@
-"""One trial of the search: which moves are tried, and in what order."""
+"""The steps of the search, each of which takes a tree of modules to another."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -6,91 +6,180 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from coenos.arrays import Array
-from coenos.regions.graph import RATE, Graph, Tree, contract, restrict
-from coenos.regions.hierarchy import better_of, flat, flatten, graft, insert, peel, renumber
+from coenos.regions.graph import RATE, Graph, Tree, at_time, contract, keep_tags, restrict
+from coenos.regions.hierarchy import (
+    better_of,
+    flatten,
+    graft,
+    insert,
+    overlay,
+    peel,
+    renumber,
+)
 from coenos.regions.moves import move_nodes, prune
 
 Step = Callable[["Optimiser", Graph, Tree], Tree]
 
+_BLOCK = 16  # in large graphs, this many neighbours in memory are visited in a row
+
 
 @dataclass(frozen=True)
 class Optimiser:
+    """Steps for the nodes of a network or, with ``leaves`` false, for a level of its modules.
+
+    Attributes
+    ----------
+    prior
+        The graph charges for the nodes' labels, so that few, large modules are to be expected.
+    tolerance
+        Moving stops once a sweep over the nodes gains fewer bits than this.
+    fixed
+        How many modules, from the root on, must keep their nodes.
+    """
+
     rng: np.random.Generator
+    two_level: bool = False
+    prior: bool = False
     tolerance: float = 1e-3
     leaves: bool = True
     fixed: int = 1
 
-    def trial(self, graph: Graph, two_level: bool) -> Tree:
-        tree = self.split(graph, flat(graph))
-        if len(tree.parent) == 1:
-            return one_module(graph)
-        if two_level:
-            for _ in range(3):
-                tree = self.tune(graph, tree)
-            return tree
-        for _ in range(2):
-            tree = self.cycle(graph, tree)
-        return tree
+    def build(self, graph: Graph, tree: Tree, time: float = 1) -> Tree:
+        """Divide every module's nodes, whether or not it pays, and nest the new modules."""
+        return self.nest(graph, self._divided(graph, tree, time))
 
-    def improve(self, graph: Graph, tree: Tree, two_level: bool) -> Tree:
-        return self.tune(graph, tree) if two_level else self.cycle(graph, tree)
+    def deepen(self, graph: Graph, tree: Tree, slack: float) -> Tree:
+        """Divide the modules for which that costs less than ``slack`` bits a visit.
 
-    def cycle(self, graph: Graph, tree: Tree) -> Tree:
+        A division that does not pay at once often does once the levels above are rearranged.
+        """
+        size = len(tree.parent)
+        divided = self._divided(graph, tree, 1)
+        several = np.bincount(divided.parent[size:], minlength=size) > 1
+        tree = better_of(tree, divided, size, slack * several * tree.modules[:, RATE])
+        return self.nest(graph, self._compact(tree))
+
+    def nest(self, graph: Graph, tree: Tree) -> Tree:
+        """Improve the levels above the lowest modules."""
+        return self.above(graph, tree, Optimiser.arrange)
+
+    def arrange(self, graph: Graph, tree: Tree) -> Tree:
+        """Improve a tree whose nodes are modules, from the top down."""
         if len(tree.parent) == self.fixed:
-            tree = self.split(graph, tree)
-        tree = self.above(graph, tree, Optimiser.cycle)
-        return self.tune(graph, self.split(graph, tree))
+            tree = self._split(graph, tree)
+            if len(tree.parent) == self.fixed:
+                return tree
+        return self.tune(graph, self._split(graph, self.nest(graph, tree)))
 
     def above(self, graph: Graph, tree: Tree, step: Step) -> Tree:
-        if len(tree.parent) == self.fixed:
+        """Apply ``step`` to the tree whose nodes are the lowest modules."""
+        if self.two_level or len(tree.parent) == self.fixed:
             return tree
         level = peel(graph, tree, self.fixed)
         upper = step(replace(self, leaves=False), level.graph, level.upper)
-        return self.prune(graft(level, upper))
-
-    def prune(self, tree: Tree) -> Tree:
-        return prune(tree, self.fixed, self.leaves, True)
+        return self._pruned(graft(level, upper))
 
     def rebuild(self, graph: Graph, tree: Tree, kept: Array, step: Step) -> Tree:
-        tree, base = flatten(graph, tree, kept)
-        fixed = len(base.parent)
-        found = step(replace(self, fixed=fixed), restrict(graph, base.home), base)
-        return self.prune(better_of(tree, found, fixed))
+        """Let ``step`` grow new branches on the ``kept`` modules, and take those that pay."""
+        tree, stump = flatten(graph, tree, kept)
+        fixed = len(stump.parent)
+        grown = step(replace(self, fixed=fixed), restrict(graph, stump.home), stump)
+        return self._pruned(better_of(tree, grown, fixed))
 
-    def move(self, graph: Graph, tree: Tree, confined: bool) -> Tree:
-        order = self.rng.permutation(graph.size).astype(np.uint32)
-        lift = not (self.leaves or confined)
-        return move_nodes(graph, tree, order, self.fixed, confined, lift, self.tolerance)
+    def tune(self, graph: Graph, tree: Tree) -> Tree:
+        """Move nodes, and then small groups of them, anywhere in the tree."""
+        tree = self._compact(self._move(graph, tree, self.tolerance))
+        guide = keep_tags(restrict(graph, tree.home), physical=False)
+        return self.shift(graph, tree, self._groups(guide, tree, merge=False))
 
-    def merge(self, graph: Graph, tree: Tree, confined: bool) -> Tree:
+    def shift(self, graph: Graph, tree: Tree, label: Array) -> Tree:
+        """Move together the nodes that share both a module and a ``label``."""
+        label, homes = overlay(tree.home, label)
+        moved = self._merge(contract(graph, label, len(homes)), tree._replace(home=homes))
+        return self._pruned(moved._replace(home=moved.home.take(label)))
+
+    def _split(self, graph: Graph, tree: Tree) -> Tree:
+        return self._pruned(better_of(tree, self._divided(graph, tree, 1), len(tree.parent)))
+
+    def _divided(self, graph: Graph, tree: Tree, time: float) -> Tree:
+        """The tree with a new lowest level, as found at the Markov time ``time``."""
+        inside = restrict(graph, tree.home)
+        # Shared codewords would chain each taxon's states together before any fauna had formed,
+        # and later moves cannot undo that. So groups form without them.
+        label = self._groups(at_time(keep_tags(inside, physical=False), time), tree, merge=True)
+        tree = insert(tree, label, contract(inside, label, int(label.max()) + 1).nodes)
+        return self._compact(self._move(inside, tree, 10 * self.tolerance, confined=True))
+
+    def _groups(self, graph: Graph, tree: Tree, *, merge: bool) -> Array:
+        """Label groups within each module: small ones, or as large as ``merge`` makes them."""
+        if (seeds := self._seeds(graph, tree)) is not None:
+            label, homes = overlay(tree.home, seeds)
+            if not merge:
+                return label
+            coarse = contract(graph, label, len(homes))
+            return self._groups(coarse, tree._replace(home=homes), merge=True).take(label)
+        tree = insert(tree, np.arange(graph.size, dtype=np.uint32), graph.nodes)
+        if merge:
+            tree = self._merge(graph, tree, confined=True)
+        else:
+            tree = self._move(graph, tree, np.inf if self.leaves else self.tolerance, confined=True)
+        return renumber(tree.home, len(tree.parent))[0]
+
+    def _seeds(self, graph: Graph, tree: Tree) -> Array | None:
+        """Groups to start from where lone nodes would each weigh all others in a large factor."""
+        if not graph.n_keys:
+            return None
+        sizes = np.bincount(graph.tag_key)
+        if sizes @ sizes < 200_000 + 20 * (len(graph.tag_key) + len(graph.link)):
+            return None
+        if 2 * np.count_nonzero(graph.link > 0) > len(graph.link):
+            seeds = self._groups(keep_tags(graph, physical=True), tree, merge=False)
+        else:
+            seeds = self._strongest_factors(graph)
+        return seeds if seeds.max() < 0.7 * graph.size else None
+
+    def _strongest_factors(self, graph: Graph) -> Array:
+        """Label nodes by the two factors, give or take some noise, that bring them most flow."""
+        key, (out, into) = graph.tag_key, graph.tag_value.T
+        flow = into * np.bincount(key, out)[key] + out * np.bincount(key, into)[key] / 100
+        flow *= self.rng.uniform(0.7, 1, len(flow))
+        tagged = np.flatnonzero(np.diff(graph.tag_start))
+        node = np.repeat(np.arange(graph.size), np.diff(graph.tag_start))
+        best = np.zeros((2, graph.size), np.uint32)
+        best[:] = graph.n_keys + np.arange(graph.size)
+        for row in best:
+            top = np.zeros(graph.size)
+            top[tagged] = np.maximum.reduceat(flow, graph.tag_start[tagged])
+            chosen = np.flatnonzero(flow == top[node])
+            row[node[chosen]], flow[chosen] = key[chosen], -1
+        pairs = overlay(best[0], best[1])[0]
+        return pairs if pairs.max() < 0.3 * graph.size else overlay(best[0], best[0])[0]
+
+    def _merge(self, graph: Graph, tree: Tree, *, confined: bool = False) -> Tree:
         """Move nodes, then the groups that they form, and so on until nothing merges."""
-        tree = prune(self.move(graph, tree, confined), self.fixed, True, False)
+        tolerance = self.tolerance * (10 if confined and self.leaves else 1)
+        tree = self._compact(self._move(graph, tree, tolerance, confined=confined))
         label, homes = renumber(tree.home, len(tree.parent))
         if len(homes) == graph.size:
             return tree
         coarse = contract(graph, label, len(homes))
-        tree = self.merge(coarse, tree._replace(home=homes), confined)
+        tree = self._merge(coarse, tree._replace(home=homes), confined=confined)
         return tree._replace(home=tree.home.take(label))
 
-    def split(self, graph: Graph, tree: Tree) -> Tree:
-        """Divide each module's nodes into new modules, where that pays."""
-        alone = insert(tree, np.arange(graph.size, dtype=np.uint32), graph.nodes)
-        found = self.merge(restrict(graph, tree.home), alone, True)
-        return self.prune(better_of(tree, found, len(tree.parent)))
+    def _move(self, graph: Graph, tree: Tree, tolerance: float, *, confined: bool = False) -> Tree:
+        if graph.size < 256 * _BLOCK:
+            order = self.rng.permutation(graph.size)
+        else:
+            blocks = self.rng.permutation(-(-graph.size // _BLOCK))
+            order = (blocks[:, None] * _BLOCK + self.rng.permutation(_BLOCK)).ravel()
+            order = order[order < graph.size]
+        lift = not (self.leaves or confined)
+        return move_nodes(
+            graph, tree, order.astype(np.uint32), self.fixed, confined, lift, tolerance
+        )
 
-    def tune(self, graph: Graph, tree: Tree) -> Tree:
-        """Move nodes, and then small groups of them, anywhere in the tree."""
-        tree = self.move(graph, tree, False)
-        alone = insert(tree, np.arange(graph.size, dtype=np.uint32), graph.nodes)
-        parts = self.move(restrict(graph, tree.home), alone, True)
-        label, old = renumber(parts.home, len(parts.parent))
-        coarse = contract(graph, label, len(old))
-        tree = self.merge(coarse, tree._replace(home=parts.parent[old]), False)
-        return self.prune(tree._replace(home=tree.home.take(label)))
+    def _compact(self, tree: Tree) -> Tree:
+        return prune(tree, self.fixed, self.leaves, False)
 
-
-def one_module(graph: Graph) -> Tree:
-    label = np.zeros(graph.size, np.uint32)
-    rows = np.zeros((2, 4))
-    rows[1, RATE:] = contract(graph, label, 1).nodes[0, RATE:]
-    return Tree(label + np.uint32(1), np.zeros(2, np.uint32), rows)
+    def _pruned(self, tree: Tree) -> Tree:
+        return prune(tree, self.fixed, self.leaves, True)

@@ -61,7 +61,8 @@ class Partition:
         number = np.argsort(order)
         rows: tuple[Array, ...] = (level, rank, flow, tree.modules[:, ENTER], tree.modules[:, EXIT])
         shape = number[tree.home], number[parent[order]]
-        return cls(network, codelength(tree), *shape, *(row[order] for row in rows))
+        bits = codelength(tree) - network.flow.prior_cost(tree.home)
+        return cls(network, bits, *shape, *(row[order] for row in rows))
 
     @property
     def n_levels(self) -> int:
@@ -77,6 +78,11 @@ class Partition:
         """Bits a step without modules."""
         visits = sums(self.network.nodes.physical, self.network.flow.nodes)
         return float(-plogp(visits).sum()) + 0.0
+
+    @property
+    def prior_cost(self) -> float:
+        """What the structured prior adds to the codelength in the search, in bits a step."""
+        return self.network.flow.prior_cost(self.home)
 
     @property
     def saving(self) -> float:

@@ -1,10 +1,31 @@
-"""Priors for incomplete data: weak links between nodes that sampling left unlinked."""
+"""Priors for incomplete data: one on the modules, and one on the links that were missed."""
 
 import numpy as np
 from scipy import sparse
 
-from coenos.arrays import Array, Ints
+from coenos.arrays import Array, Floats, Ints
 from coenos.regions.flow import Weights, indicator, reciprocal, scale_rows
+
+
+def label_weights(
+    links: sparse.csr_array, visits: Floats, first_side: Array | None, layers: Ints | None
+) -> sparse.csr_array:
+    """Nodes by classes: what it costs, a step, to spend one bit on naming a node's module.
+
+    Before the data are seen, a node falls in each module as often as others of its class do:
+    the sites of one layer, or its taxa. Stating the modules then takes N H bits for a class of
+    N nodes, which is spread over the E links observed. A node's first link thus only pays for
+    its label, and further links are the evidence. With unequal weights, 1 / E becomes the
+    flow on a typical link of the node.
+    """
+    both = links + links.T
+    typical = both.power(2).sum(axis=1) * reciprocal(both.sum(axis=1) ** 2)
+    group = np.zeros(len(visits), np.int64) if layers is None else 2 * layers.astype(np.int64)
+    if first_side is not None:
+        group = group + first_side
+    weights = scale_rows(indicator(np.unique(group, return_inverse=True)[1]), 2 * visits * typical)
+    weights.eliminate_zeros()
+    return weights
 
 
 def uniform_prior(links: sparse.csr_array, strength: float) -> Weights:
@@ -13,24 +34,6 @@ def uniform_prior(links: sparse.csr_array, strength: float) -> Weights:
     scale = strength * np.log(size) / size / links.data.mean()
     out, into = _mean_weights(links), _mean_weights(links.T.tocsr())
     return Weights(links, sparse.csr_array(scale * out[:, None]), sparse.csr_array(into[:, None]))
-
-
-def structured_prior(
-    links: sparse.csr_array, first_side: Array | None, layers: Ints | None, strength: float
-) -> Weights:
-    """``links`` with a prior between the sites and the taxa of each layer."""
-    size = links.shape[0]
-    layer = np.zeros(size, int) if layers is None else np.unique(layers, return_inverse=True)[1]
-    group, partner = layer, layer
-    if first_side is not None:
-        group, partner = 2 * layer + first_side, 2 * layer + ~first_side
-    out, into = links.sum(axis=1), links.sum(axis=0)
-    total = np.bincount(partner, into)
-    return Weights(
-        links,
-        scale_rows(indicator(group), strength * out),
-        scale_rows(indicator(partner), into * reciprocal(total)[partner]),
-    )
 
 
 def _mean_weights(links: sparse.csr_array) -> Array:

@@ -10,8 +10,9 @@ from numba.core import event
 from coenos import progress
 from coenos.arrays import Floats
 from coenos.errors import require_at_least
-from coenos.parallel import Seed, run_seeded
-from coenos.regions.graph import Graph, Tree
+from coenos.parallel import Seed, generator, run_seeded
+from coenos.regions import schedule
+from coenos.regions.graph import Graph, Tree, restrict
 from coenos.regions.hierarchy import codelength, measure
 from coenos.regions.network import Network
 from coenos.regions.optimiser import Optimiser
@@ -27,6 +28,7 @@ class Trials:
 
     @cached_property
     def codelengths(self) -> Floats:
+        """What the search minimised: each trial's codelength, plus any `Partition.prior_cost`."""
         return np.array([codelength(tree) for tree in self.trees])
 
     @cached_property
@@ -65,7 +67,7 @@ def search(
     start : Partition
         Begin every trial here, instead of with each node alone. See `score` for making one.
     refine : bool
-        Afterwards spend more effort on the best trials. Without it, all trials are alike.
+        Afterwards spend more effort on the best trial. Without it, all trials are alike.
 
     Examples
     --------
@@ -76,20 +78,25 @@ def search(
     require_at_least(1, trials=trials)
     compile_kernels()
     graph, first = network.flow.graph, None
+    prior = network.flow.labels is not None
     if start is not None:
         home = start.labels() if two_level else start.home
         parent = np.zeros(home.max() + 1) if two_level else start.parent
         first = measure(graph, home.astype(np.uint32), parent.astype(np.uint32))
 
     def trial(_: int, rng: np.random.Generator) -> Tree:
-        optimiser = Optimiser(rng)
+        optimiser = Optimiser(rng, two_level, prior)
         if first is None:
-            return optimiser.trial(graph, two_level)
-        return optimiser.improve(graph, first, two_level)
+            return schedule.trial(optimiser, graph)
+        return schedule.refine(optimiser, graph, first)
 
+    seed = generator(seed)
     trees = run_seeded(
         trial, range(trials), seed=seed, n_jobs=n_jobs, description="Searching for modules"
     )
+    if refine:
+        best = int(Trials(network, tuple(trees)).codelengths.argmin())
+        trees[best] = schedule.refine(Optimiser(seed, two_level, prior), graph, trees[best])
     return Trials(network, tuple(trees))
 
 
@@ -116,4 +123,5 @@ def compile_kernels() -> None:
     links = start, np.array([1, 0], np.uint32), np.ones(2), np.full((2, 4), 0.5)
     pair = Graph(*links, start, tags, np.full((2, 2), 0.5), 1, 1)
     with ExitStack() as steps, event.install_listener("numba:compile", _Announcer(steps)):
-        Optimiser(np.random.default_rng(0)).trial(pair, False)
+        schedule.trial(Optimiser(np.random.default_rng(0)), pair)
+        restrict(pair, np.arange(2, dtype=np.uint32))
