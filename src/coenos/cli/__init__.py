@@ -1,6 +1,7 @@
 """The ``coenos`` command. Its modules import the library only when a command runs."""
 
 import gc
+import os
 import pkgutil
 import sys
 import warnings
@@ -36,6 +37,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return 2
     except InputError as error:
         return _fail(str(error), 2)
+    except BrokenPipeError:  # the reader, such as `head`, has seen enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except OSError as error:
         where = f"{error.filename}: " if error.filename else ""
         return _fail(

@@ -19,6 +19,7 @@ from scipy import sparse
 
 from coenos.arrays import Array, Floats, kernel
 from coenos.completion.cells import unsigned
+from coenos.completion.lanes import load, store, total
 from coenos.parallel import Team, serial
 
 _CHUNK_WORK = 30_000  # rows plus presences in one piece of parallel work
@@ -92,9 +93,10 @@ class FastSolver:
     def _half_step(self, team: Team, rows: Rows, free: Floats, other: Rows, fixed: Floats) -> float:
         values, vectors = np.linalg.eigh(self._gram)
         turn = vectors.astype(np.float32)
-        diagonal = (values.clip(0) + self._penalty).astype(np.float32)
+        values = values.clip(0) + self._penalty
+        diagonal = np.array([values, 1 / values], np.float32)
         stride = np.float32(_OVERSHOOT if self._done >= _PLAIN_ITERATIONS else 1)
-        shape = (0,) * len(diagonal)
+        shape = (0,) * len(values)
 
         def rotate(factors: Floats, chunk: slice) -> None:
             factors[chunk] = factors[chunk] @ turn
@@ -113,7 +115,7 @@ class FastSolver:
 
 def random_start(shape: tuple[int, int], k: int, rng: np.random.Generator) -> tuple[Floats, Floats]:
     """Small taxon factors, from which the strongest gradients grow first."""
-    y = rng.standard_normal((shape[1], k), dtype=np.float32) / 10
+    y = rng.standard_normal((shape[1], k), dtype=np.float32) / 100
     return np.zeros((shape[0], k), np.float32), y
 
 
@@ -207,51 +209,34 @@ def _improve_rows(
     stride: np.float32,
     shape: tuple[int, ...],
 ) -> float:
-    """Preconditioned conjugate gradients from each row's present value; returns |change|^2."""
-    k = len(shape)  # a tuple's length is known at compile time, so these loops unroll
-    zero, one = np.float32(0), np.float32(1)
-    residual, direction = np.empty(k, np.float32), np.empty(k, np.float32)
-    product, inverse = np.empty(k, np.float32), np.empty(k, np.float32)
-    for f in range(k):
-        inverse[f] = one / diagonal[f]
+    """Preconditioned conjugate gradients from each row's present value; returns |change|^2.
+
+    The rows of ``diagonal`` are Y'Y + lambda I and its inverse. ``shape`` is a tuple of k zeros,
+    which makes k known at compile time.
+    """
+    gram, inverse = load(diagonal, 0, shape), load(diagonal, 1, shape)
+    one = np.float32(1)
     moved = 0.0
     for row in range(len(free)):
-        start, stop = indptr[row], indptr[row + 1]
-        for f in range(k):
-            residual[f] = -diagonal[f] * free[row, f]
-            direction[f] = zero
-        for entry in range(start, stop):
-            j, score = indices[entry], zero
-            for f in range(k):
-                score += fixed[j, f] * free[row, f]
-            pull = one + weights[entry] * (one - score)
-            for f in range(k):
-                residual[f] += pull * fixed[j, f]
+        entries = range(indptr[row], indptr[row + 1])
+        x = load(free, row, shape)
+        residual = -one * (gram * x)
+        for entry in entries:
+            y = load(fixed, indices[entry], shape)
+            residual = residual + (one + weights[entry] * (one - total(y * x))) * y
+        direction = change = 0 * x
         previous = one
         for _ in range(_CG_STEPS):
-            size, curvature = zero, zero
-            for f in range(k):
-                size += residual[f] * residual[f] * inverse[f]
+            size = total(residual * residual * inverse)
             if size < 1e-20:
                 break
-            for f in range(k):
-                direction[f] = residual[f] * inverse[f] + size / previous * direction[f]
-                product[f] = diagonal[f] * direction[f]
-            for entry in range(start, stop):
-                j, along = indices[entry], zero
-                for f in range(k):
-                    along += fixed[j, f] * direction[f]
-                along *= weights[entry]
-                for f in range(k):
-                    product[f] += along * fixed[j, f]
-            length = zero
-            for f in range(k):
-                curvature += direction[f] * product[f]
-                length += direction[f] * direction[f]
-            step = size / curvature
-            for f in range(k):
-                free[row, f] += stride * step * direction[f]
-                residual[f] -= step * product[f]
-            moved += float(step * step * length)
-            previous = size
+            direction = residual * inverse + size / previous * direction
+            product = gram * direction
+            for entry in entries:
+                y = load(fixed, indices[entry], shape)
+                product = product + weights[entry] * total(y * direction) * y
+            step = size / total(direction * product)
+            change, residual, previous = change + step * direction, residual - step * product, size
+        store(free, row, x + stride * change)
+        moved += total(change * change)
     return moved

@@ -7,6 +7,8 @@ import pandas as pd
 
 from coenos import progress
 from coenos.arrays import Array, Ints
+from coenos.columns import RANKS
+from coenos.community import Community
 from coenos.completion.cells import best_columns, overlay, with_values
 from coenos.completion.context import Context
 from coenos.completion.model import CompletionModel
@@ -16,6 +18,7 @@ from coenos.completion.tables import label_rows
 from coenos.errors import require_at_least
 
 _MAX_IDENTITIES = 10
+_Group = tuple[str, str]  # rank and name
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,21 +77,12 @@ def rank_candidates(model: CompletionModel, *, top: int = 10) -> Ranking:
 def identify_indeterminate(model: CompletionModel) -> pd.DataFrame:
     """The taxa that could stand behind each record such as "Cervidae indet.", best first.
 
-    ``share`` is a taxon's part of its group's summed score at the site. A record whose group
-    has no taxon in the data gets no rows.
+    ``share`` is a taxon's part of its group's summed score at the site. Where no taxon is
+    known to belong to the record's own group, the next higher one serves; failing that, the
+    record gets no rows.
     """
     community = model.community_
-    records = community.unidentified.drop_duplicates(["site", "rank", "group"])
-    members = {
-        (rank, group): taxa
-        for rank in {*records["rank"]} & {*community.taxa.columns}
-        for group, taxa in community.taxa.groupby(rank).indices.items()
-    }
-    wanted: dict[int, list[tuple[str, str]]] = {}
-    positions = community.sites.index.get_indexer(records["site"]).tolist()
-    for site, *key in zip(positions, records["rank"], records["group"], strict=True):
-        if site >= 0 and (key[0], key[1]) in members:
-            wanted.setdefault(site, []).append((key[0], key[1]))
+    wanted, members = _narrowest_groups(community)
     known = with_values(community.matrix, model.score_records())
 
     def scan(sites: Ints) -> list[tuple[object, ...]]:
@@ -116,3 +110,33 @@ def identify_indeterminate(model: CompletionModel) -> pd.DataFrame:
         ranges = Ranges.of(community.presences(), context)
         table["outside_time_range"] = ranges.outside(context, sites, taxa)
     return table
+
+
+def answerable(community: Community) -> pd.DataFrame:
+    """The ``site``, ``rank`` and ``group`` of the unidentified records that taxa could explain."""
+    records = community.unidentified.reset_index(drop=True)
+    ranks = [rank for rank in RANKS if rank in community.taxa]
+    options = [records[["site", "rank", "group"]]] + [
+        pd.DataFrame({"site": records["site"], "rank": rank, "group": records[rank]})
+        for rank in ranks
+        if rank in records
+    ]
+    known = {(rank, group) for rank in ranks for group in community.taxa[rank].dropna()}
+    table = pd.concat(options)
+    table = table.loc[[key in known for key in zip(table["rank"], table["group"], strict=True)]]
+    return table[~table.index.duplicated()].sort_index()
+
+
+def _narrowest_groups(community: Community) -> tuple[dict[int, list[_Group]], dict[_Group, Ints]]:
+    """The groups asked about at each site, and the taxa of each group."""
+    records = answerable(community).drop_duplicates()
+    members = {
+        (rank, group): taxa
+        for rank in records["rank"].unique()
+        for group, taxa in community.taxa.groupby(rank).indices.items()
+    }
+    wanted: dict[int, list[_Group]] = {}
+    positions = community.sites.index.get_indexer(records["site"]).tolist()
+    for site, rank, group in zip(positions, records["rank"], records["group"], strict=True):
+        wanted.setdefault(site, []).append((rank, group))
+    return wanted, members

@@ -17,7 +17,7 @@ from coenos.completion.ranges import extreme
 from coenos.completion.relatives import Relatives
 from coenos.completion.space import Nodes, Points, Space
 
-_FACTORS, _ALPHA, _PENALTY, _ITERATIONS = 20, 10.0, 25.0, 6
+_FACTORS, _ALPHA, _PENALTY, _ITERATIONS = 20, 10.0, 25.0, 12
 _AGE_BANDWIDTHS, _PLACE_BANDWIDTHS = (0.15, 0.7), (0.1, 0.6)
 
 

@@ -203,8 +203,8 @@ class Ranker(CompletionModel):
         chance *= np.float32(_ABSENCES_PER_RECORD * records / (chance.sum() + 1e-30))
         hidden = overlay(np.zeros(chance.shape, bool), fold.hidden[sites], True)
         chosen = hidden | (rng.random(chance.shape, np.float32) < chance)
-        # Every absence is offered in each fold and a record in only one, hence N_FOLDS.
-        offsets = -np.log(chance[chosen].clip(1e-12, 1) * N_FOLDS)
+        # Each hidden record stands for the nine that this evidence still holds.
+        offsets = -np.log(chance[chosen].clip(1e-12, 1) * (N_FOLDS - 1))
         return votes.features(pattern(chosen)), hidden[chosen].astype(np.float32), offsets
 
     def _probabilities(self, votes: Votes, cells: sparse.csr_array) -> Floats:

@@ -7,20 +7,20 @@ import pandas as pd
 from scipy import sparse
 
 from coenos.arrays import Floats, Ints
+from coenos.columns import RANKS, RANKS_AND_KINGDOM
 from coenos.community import Community
 from coenos.completion.context import Context
 from coenos.completion.ranges import Ranges
 
-_RANKS = ("genus", "subfamily", "family", "order", "class", "phylum")
-_NOT_TRAITS = (*_RANKS, "kingdom", "tribe", "subgenus", "species")
+_NOT_TRAITS = (*RANKS_AND_KINGDOM, "subgenus", "species")
 _MAX_RANKS = 3
 _MAX_LEVELS = 12
 _RESTATES = 0.9
 
 
 def informative_ranks(taxa: pd.DataFrame) -> list[str]:
-    """The lowest ranks that group the taxa."""
-    ranks = [rank for rank in _RANKS if rank in taxa]
+    """The lowest ranks that are known for most taxa, and group them."""
+    ranks = [rank for rank in RANKS if rank in taxa and taxa[rank].count() > len(taxa) / 2]
     return [rank for rank in ranks if 1 < taxa[rank].nunique() < taxa[rank].count()][:_MAX_RANKS]
 
 

@@ -11,6 +11,7 @@ from sklearn.base import clone
 from coenos import completion, progress
 from coenos.community import Community, as_community
 from coenos.completion import CompletionModel, Ranker, Skill, WeightedFactorization
+from coenos.completion.candidates import answerable
 from coenos.completion.companions import MAX_TIPS
 from coenos.completion.hidden import sample_sites
 from coenos.errors import InputError, require_at_least
@@ -191,7 +192,6 @@ def complete(
         if model is not factors:
             model.fit(community)
         ranking = completion.rank_candidates(model, top=top)
-        indeterminate = completion.identify_indeterminate(model)
         tree = completion.community_tree(
             community, factors.taxon_factors_, n_chronofaunas=n_chronofaunas
         )
@@ -203,14 +203,14 @@ def complete(
             factors,
             ranking.candidates,
             completion.doubtful_records(model),
-            indeterminate,
+            completion.identify_indeterminate(model),
             ranking.completeness,
             completion.relative_abundances(factors),
             completion.companion_weights(factors),
             tree,
             _run_checks(model, factors, n_chronofaunas, seed) if enough else None,
             {**settings, "all_scores": all_scores, **factors.get_params()},
-            community.provenance.after(None, *_left_out(community, indeterminate)),
+            community.provenance.after(None, *_left_out(community)),
         )
 
 
@@ -264,9 +264,8 @@ def _run_checks(
     )
 
 
-def _left_out(community: Community, indeterminate: pd.DataFrame) -> list[Dropped]:
+def _left_out(community: Community) -> list[Dropped]:
     never = community.taxa.index[community.occupancy == 0]
-    records = community.unidentified.drop_duplicates(["site", "rank", "group"])
     return [
         Dropped(
             "without a record, so neither candidates nor in the tree",
@@ -281,7 +280,7 @@ def _left_out(community: Community, indeterminate: pd.DataFrame) -> list[Dropped
         ),
         Dropped(
             "of groups in which the taxon table (--traits) lists no taxon, so not identified",
-            len(records) - int((indeterminate["rank"] == 1).sum()),
+            len(community.unidentified) - len(answerable(community)),
             "indeterminate records",
         ),
     ]
