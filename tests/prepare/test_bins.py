@@ -102,10 +102,12 @@ def test_regional_names_need_a_key(shared):
 
 def test_corals_fall_into_the_stages_that_their_compiler_gave_them(shared):
     corals = read(shared / "data/pbdb/corals.csv.gz")
-    sites = bin_ages(corals, shared / "data/pbdb/stages_divdyn.csv").sites.dropna(subset="stg")
-    assert len(sites) > 4000
-    # The compiler also assigned some collections by their zones and formations.
-    assert (sites["time_index"] + 1 == sites["stg"]).mean() > 0.95
+    scale = TimeScale.read(shared / "data/pbdb/stages_divdyn.csv")
+    binned = (bin_ages(corals, scale, by=by).sites for by in (None, "ages"))
+    default, by_ages = ((sites["time_index"] + 1 == sites["stg"]).mean() for sites in binned)
+    # The rest are long or regional intervals, and stages that the file itself contradicts
+    # (37 Tortonian collections are in its Middle Miocene).
+    assert default > 0.9 > by_ages
 
 
 def test_a_users_zones(tmp_path):

@@ -173,13 +173,16 @@ class DataOptions:
     na_as_absent: Annotated[bool, _LAYOUT] = False
     measure: Annotated[Literal["certainty", "abundance"] | None, _LAYOUT] = None
 
-    def load(self, paths: Path | Iterable[Path], seed: int = 0) -> "Community":
+    def load(
+        self, paths: Path | Iterable[Path], seed: int = 0, jobs: int | None = None
+    ) -> "Community":
         """Read the files, then filter, name, bin, pool, subsample and drop the rare, in turn."""
         from coenos import io
 
         self._require_companions()
         files = [Path(paths)] if isinstance(paths, str | Path) else list(paths)
-        layout = {field.name: getattr(self, field.name) for field in fields(io.ReadOptions)}
+        names = {field.name for field in fields(io.ReadOptions)} - {"n_jobs"}
+        layout = {name: getattr(self, name) for name in names}
         community = io.read(
             files,
             sites=_table(self.sites, self.sites_sheet, files),
@@ -191,6 +194,7 @@ class DataOptions:
             synonyms=self.synonyms,
             select=self._select,
             allow_unmatched=self.allow_unmatched,
+            n_jobs=jobs,
             **layout,
         )
         return self._arrange(community, seed)

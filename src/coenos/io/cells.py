@@ -3,9 +3,11 @@
 Tables repeat themselves, so words are cleaned, parsed and classified once each.
 """
 
+import re
+import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -16,6 +18,10 @@ from coenos.arrays import Array, Ints
 from coenos.io.files import check_shape
 
 BLANK = 0  # the code of an empty cell
+
+_PADDING = " \t\r\n\0\x1a\ufeff\u200b\u3000"
+_PADDED_QUOTES = re.compile(r' +"(.*)" *')
+_GUARDED = re.compile(r"'[=+\-@\t\r]")
 
 
 @dataclass(frozen=True)
@@ -31,40 +37,68 @@ class Entries:
 
 
 @dataclass(frozen=True)
+class Batch:
+    """Some rows, coded against a vocabulary of their own."""
+
+    local: Ints  # columns by rows, in the narrowest type
+    words: Any
+
+    @classmethod
+    def encode(cls, texts: Sequence[Any], width: int) -> Self:
+        """Code Arrow arrays of text that hold ``width`` columns, one after another."""
+        encoded = (
+            pa.concat_arrays(texts or [pa.array([], pa.string())]).fill_null("").dictionary_encode()
+        )
+        local = encoded.indices.to_numpy().astype(np.min_scalar_type(len(encoded.dictionary)))
+        return cls(local.reshape(width, -1), encoded.dictionary)
+
+    @classmethod
+    def from_rows(cls, rows: Sequence[Sequence[str]], columns: Sequence[int]) -> Self:
+        """Code some columns of rows that may have any length."""
+        texts = [row[at] if at < len(row) else "" for at in columns for row in rows]
+        return cls.encode([pa.array(texts, pa.string())], len(columns))
+
+    @property
+    def n_rows(self) -> int:
+        return self.local.shape[1]
+
+
+@dataclass(frozen=True)
 class _Block:
     start: int
-    local: Ints  # columns by rows, in the narrowest type
+    local: Ints
     codes: Ints  # of each local number
 
 
 class Cells:
-    """The cells of a table, from batches of rows that are each a list of text columns."""
+    """The cells of a table, from its batches of rows."""
 
-    def __init__(self, batches: Iterable[Sequence[Any]], width: int, where: str) -> None:
+    def __init__(self, batches: Iterable[Batch], width: int, where: str) -> None:
         self.width, self.n_rows = width, 0
-        pieces, vocabularies = [], [pa.array([""], pa.string())]
-        for columns in batches:
-            if not (length := len(columns[0])):
-                continue
-            check_shape(where, self.n_rows + length, width)
-            encoded = pa.concat_arrays(columns).fill_null("").dictionary_encode()
-            narrow = np.min_scalar_type(len(encoded.dictionary))
-            pieces.append((self.n_rows, encoded.indices.to_numpy().astype(narrow)))
-            vocabularies.append(encoded.dictionary)
-            self.n_rows += length
+        kept = []
+        for batch in batches:
+            check_shape(where, self.n_rows + batch.n_rows, width)
+            kept += [(self.n_rows, batch)] if batch.n_rows else []
+            self.n_rows += batch.n_rows
+        vocabularies = [pa.array([""], pa.string()), *(batch.words for _, batch in kept)]
         raw = pa.concat_arrays(vocabularies).dictionary_encode()
-        tidy = clean(raw.dictionary).dictionary_encode()
-        codes = tidy.indices.to_numpy()[raw.indices.to_numpy()]
-        parts = np.split(codes, np.cumsum([len(words) for words in vocabularies]))[1:]
-        self.words = pd.Series(tidy.dictionary, dtype="str")
+        codes, words = raw.indices.to_numpy(), raw.dictionary
+        if not (tidy := clean(words)).equals(words):
+            merged = tidy.dictionary_encode()
+            codes, words = merged.indices.to_numpy()[codes], merged.dictionary
+        parts = np.split(codes, np.cumsum([len(part) for part in vocabularies]))[1:]
+        self.words = pd.Series(words, dtype="str")
         self._blocks = [
-            _Block(start, local.reshape(width, -1), part)
-            for (start, local), part in zip(pieces, parts, strict=False)
+            _Block(start, batch.local, part)
+            for (start, batch), part in zip(kept, parts, strict=False)
         ]
 
     def column(self, position: int) -> Ints:
-        parts = [block.codes.take(block.local[position]) for block in self._blocks]
-        return np.concatenate([np.empty(0, np.int32), *parts])
+        codes = np.empty(self.n_rows, np.int32)
+        for block in self._blocks:
+            local = block.local[position]
+            block.codes.take(local, out=codes[block.start : block.start + len(local)], mode="clip")
+        return codes
 
     def row(self, position: int) -> Ints:
         block = next(block for block in reversed(self._blocks) if block.start <= position)
@@ -91,21 +125,18 @@ class Cells:
         return by_row, by_column
 
 
-def text_columns(rows: Sequence[Sequence[str]], columns: Iterable[int]) -> list[Any]:
-    """Rows of any length as a batch for `Cells`."""
-    return [
-        pa.array([row[at] if at < len(row) else "" for row in rows], pa.string()) for at in columns
-    ]
-
-
 def clean(words: Any) -> Any:
     """Remove what nobody sees or meant: padding, and the apostrophe that guards a formula."""
-    words = pc.utf8_trim(words, " \t\r\n\0\xa0\ufeff\u200b\u3000")
-    words = pc.replace_substring_regex(words, r"^'([=+\-@\t\r])", r"\1")
-    accented = pc.invert(pc.string_is_ascii(words))
-    composed = pd.Series(words.filter(accented), dtype="str").str.normalize("NFC")
-    composed = composed.str.replace("\xa0", " ", regex=False)
-    return pc.replace_with_mask(words, accented, pa.array(composed.tolist(), pa.string()))
+    suspect = pc.match_substring_regex(words, r"^[\x00- ']|[\x00- ]$|[^\x00-\x7f]")
+    tidy = [_tidy(word) for word in words.filter(suspect).to_pylist()]
+    return pc.replace_with_mask(words, suspect, pa.array(tidy, pa.string()))
+
+
+def _tidy(word: str) -> str:
+    if word.startswith(" ") and (padded := _PADDED_QUOTES.fullmatch(word)):
+        word = padded[1]
+    word = unicodedata.normalize("NFC", word.replace("\xa0", " ").strip(_PADDING))
+    return word[1:] if _GUARDED.match(word) else word
 
 
 def clean_row(row: Sequence[str]) -> list[str]:

@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from coenos.columns import key
 from coenos.errors import InputError
-from coenos.io.cells import Cells
+from coenos.io.cells import Batch, Cells
 from coenos.io.darwin import read_darwin_core
 from coenos.io.delimited import DelimitedSheet
 from coenos.io.files import damaged, first_bytes, members_of, open_zip
@@ -46,7 +46,8 @@ class _FrameSheet:
     def body(self, header: Header, columns: Sequence[int]) -> Body:
         texts = [pa.array(self.frame.iloc[:, at], pa.string()) for at in columns]
         batch = [text.combine_chunks() if hasattr(text, "chunks") else text for text in texts]
-        return Body(Cells([batch], len(columns), self.where), np.arange(len(self.frame)) + 2)
+        cells = Cells([Batch.encode(batch, len(columns))], len(columns), self.where)
+        return Body(cells, np.arange(len(self.frame)) + 2)
 
 
 def is_darwin_archive(path: Path) -> bool:

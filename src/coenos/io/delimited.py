@@ -1,11 +1,12 @@
 """Delimited text, parsed piece by piece so that memory follows what is kept."""
 
-import codecs
 import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import IO, Any
@@ -15,16 +16,23 @@ import pyarrow as pa
 from pyarrow import csv as arrow_csv
 
 from coenos.errors import InputError
-from coenos.io.cells import Cells, text_columns
+from coenos.io.cells import Batch, Cells
+from coenos.io.chunks import MAX_LINE_BYTES, endless, in_order, utf8_pieces, whole_rows
 from coenos.io.files import CHUNK, check_shape, damaged, empty, encoding_of, open_bytes
 from coenos.io.sheet import HEAD_ROWS, Body, Header
 from coenos.patterns import matches
 
 SEPARATORS = "\t;|,"
-MAX_LINE_BYTES = 16 << 20
 MAX_RAGGED_ROWS = 1_000_000
 
 _ENCODING_SEARCH = 64  # chunks searched for a character outside ASCII
+
+
+@dataclass(frozen=True)
+class _Parsed:
+    batch: Batch
+    ragged: dict[int, str]  # the rows with another number of fields, by their number from 1
+    unfinished: str  # the last line, if no line end follows it
 
 
 class DelimitedSheet:
@@ -32,6 +40,7 @@ class DelimitedSheet:
 
     kind = "text"
     typed = False
+    workers = 1
 
     def __init__(
         self,
@@ -48,7 +57,6 @@ class DelimitedSheet:
         self.start = start
         self._quoted = not _has_plain_quotes(start) if quoted is None else quoted
         self._separator = separator or self._find_separator()
-        self._padded = self._separator != " " and f'{self._separator} "' in start[:CHUNK]
         reader = self._reader(start, self._separator)
         self.head: list[list[str]] = []
         self._lines_read = []
@@ -59,67 +67,69 @@ class DelimitedSheet:
     def body(self, header: Header, columns: Sequence[int]) -> Body:
         width, skip = len(header.names), self._lines_read[header.row] if header.row >= 0 else 0
         ragged: dict[int, list[str]] = {}
-        with open_bytes(self._path, self._member) as stream:
-            feed = _Feed(stream, self._encoding, self.where)
-            batches = self._batches(feed, skip, width, columns, ragged)
-            cells = Cells(batches, len(columns), self.where)
-        lines = np.arange(cells.n_rows) + skip + 1
-        regular = np.delete(lines, np.array([*ragged], int) - skip - 1)
-        short = {
-            len(regular) + at: len(row)
-            for at, row in enumerate(ragged.values())
-            if len(row) < width
-        }
-        self._check_quotes(cells, width, feed.tail)
-        cut_off = len(ragged.get(cells.n_rows + skip, header.names)) < width and feed.open_ended
-        return Body(cells, np.append(regular, [*ragged]).astype(np.int64), short, cut_off)
+        unfinished = ""
 
-    def _batches(
-        self,
-        feed: "_Feed",
-        skip: int,
-        width: int,
-        columns: Sequence[int],
-        ragged: dict[int, list[str]],
-    ) -> Iterator[list[Any]]:
-        """The regular rows, then those with too few or too many fields."""
-        texts: dict[int, str] = {}
+        def batches(parts: Iterable[_Parsed]) -> Iterator[Batch]:
+            """The regular rows, then those with too few or too many fields."""
+            nonlocal unfinished
+            line = skip
+            for part in parts:
+                if len(ragged) + len(part.ragged) > MAX_RAGGED_ROWS:
+                    raise self._unreadable("")
+                for number, text in part.ragged.items():
+                    ragged[line + number] = self._mended(text, line + number, width)
+                line += part.batch.n_rows + len(part.ragged)
+                unfinished = part.unfinished
+                yield part.batch
+            yield Batch.from_rows([*ragged.values()], columns)
+
+        size = min(max(4 * CHUNK, 1500 * width), MAX_LINE_BYTES // 2)
+        with open_bytes(self._path, self._member) as stream:
+            pieces = utf8_pieces(stream, self._encoding, size, self.where)
+            chunks = whole_rows(pieces, skip, self._quoted, self.where)
+            parts = in_order(partial(self._parse, width, columns), chunks, self.workers)
+            cells = Cells(batches(parts), len(columns), self.where)
+        self._check_quotes(cells, width, unfinished)
+        odd = np.array([*ragged], np.int64)
+        regular = np.delete(np.arange(cells.n_rows) + skip + 1, odd - skip - 1)
+        lengths = enumerate(map(len, ragged.values()), len(regular))
+        short = {row: length for row, length in lengths if length < width}
+        cut_off = bool(unfinished) and len(ragged.get(cells.n_rows + skip, header.names)) < width
+        return Body(cells, np.append(regular, odd), short, cut_off)
+
+    def _parse(self, width: int, columns: Sequence[int], chunk: memoryview) -> _Parsed:
+        ragged: dict[int, str] = {}
 
         def set_aside(row: Any) -> str:
-            texts[row.number] = row.text
-            return "skip" if len(texts) <= MAX_RAGGED_ROWS else "error"
+            ragged[row.number] = row.text
+            return "skip" if len(ragged) <= MAX_RAGGED_ROWS else "error"
 
+        unfinished = b""
+        if chunk[-1] not in b"\r\n":
+            unfinished = re.split(rb"[\r\n]", chunk.tobytes())[-1]
+            chunk = memoryview(chunk.tobytes() + b"\n")
         names = [str(position) for position in range(width)]
         kept = [names[position] for position in columns]
-        block = min(max(2 * CHUNK, 1500 * width, 2 * len(self.start)), MAX_LINE_BYTES)
         try:
-            with arrow_csv.open_csv(
-                feed,
+            table = arrow_csv.read_csv(
+                pa.py_buffer(chunk),
                 arrow_csv.ReadOptions(
-                    column_names=names, skip_rows=skip, block_size=block, use_threads=False
+                    column_names=names, block_size=len(chunk) + 1, use_threads=False
                 ),
                 arrow_csv.ParseOptions(
                     delimiter=self._separator,
                     quote_char='"' if self._quoted else False,
-                    newlines_in_values=self._quoted,
                     ignore_empty_lines=False,
                     invalid_row_handler=set_aside,
                 ),
                 arrow_csv.ConvertOptions(
                     include_columns=kept, column_types=dict.fromkeys(kept, pa.string())
                 ),
-            ) as reader:
-                for batch in reader:
-                    yield [*map(self._unpadded, batch.columns)] if self._padded else batch.columns
+            )
         except pa.ArrowInvalid as error:
-            feed.raise_any_failure()
-            if "Empty CSV" not in str(error):
-                raise self._unreadable(error) from None
-        finally:
-            feed.stop()
-        feed.raise_any_failure()
-        ragged.update({line: self._mended(texts[line], line, width) for line in sorted(texts)})
-        yield text_columns([*ragged.values()], columns)
+            raise self._unreadable(str(error)) from None
+        arrays = [part for column in table.columns for part in column.chunks]
+        return _Parsed(Batch.encode(arrays, len(kept)), ragged, unfinished.decode(errors="ignore"))
 
     def _mended(self, text: str, line: int, width: int) -> list[str]:
         """The fields of a row that did not split into ``width``."""
@@ -142,7 +152,7 @@ class DelimitedSheet:
             )
         return fields[:width]
 
-    def _check_quotes(self, cells: Cells, width: int, tail: bytes) -> None:
+    def _check_quotes(self, cells: Cells, width: int, last: str) -> None:
         """An unclosed quotation mark silently swallows the rows after it."""
         if not self._quoted:
             return
@@ -153,8 +163,7 @@ class DelimitedSheet:
                     f'{self.where}: the quotation mark before "{text.splitlines()[0][:40]}" is '
                     "never closed, so that it takes in the rows below. Close or remove it."
                 )
-        last = re.split(rb"[\r\n]", tail)[-1]
-        if last.startswith(b'"') and self._separator.encode() in last and last.count(b'"') % 2:
+        if last.startswith('"') and self._separator in last and last.count('"') % 2:
             raise damaged(self.where, "it ends inside a quoted value")
 
     def _find_separator(self) -> str:
@@ -185,58 +194,13 @@ class DelimitedSheet:
             quoting=csv.QUOTE_MINIMAL if self._quoted else csv.QUOTE_NONE,
         )
 
-    @staticmethod
-    def _unpadded(column: Any) -> Any:
-        return pa.compute.replace_substring_regex(column, r'^ +"(.*)" *$', r"\1")
-
-    def _unreadable(self, error: Exception) -> InputError:
-        if "UTF8" in str(error):
+    def _unreadable(self, error: str) -> InputError:
+        if "UTF8" in error:
             return InputError(f'{self.where} mixes text encodings. Save it as "CSV UTF-8".')
-        if "straddl" in str(error):
-            return _endless(self.where)
         return InputError(
             f"{self.where}: most rows have another number of fields than the header. "
             "Name the right header (--header-row), or save the table again as CSV."
         )
-
-
-class _Feed(io.RawIOBase):
-    """UTF-8 for Arrow, which reads ahead in a thread of its own and cannot take exceptions."""
-
-    def __init__(self, stream: IO[bytes], encoding: str, where: str) -> None:
-        self._stream: IO[bytes] | None = stream
-        self._decoder = None if encoding == "utf_8" else codecs.getincrementaldecoder(encoding)()
-        self._where = where
-        self._failure: Exception | None = None
-        self.tail, self.open_ended = b"", False
-
-    def readable(self) -> bool:
-        return True
-
-    def read(self, size: int = -1) -> bytes:
-        if (stream := self._stream) is None:
-            return b""
-        try:
-            data = stream.read(size // 3 if self._decoder else size)
-            if self._decoder:
-                data = self._decoder.decode(data, not data).encode()
-        except Exception as error:
-            self._failure, data = error, b""
-        if data:
-            self.tail = data[-CHUNK // 16 :]
-            self.open_ended = not data.endswith((b"\n", b"\r"))
-            return data
-        self.stop()
-        return b"\n" if self.open_ended else b""
-
-    def stop(self) -> None:
-        self._stream = None
-
-    def raise_any_failure(self) -> None:
-        if isinstance(self._failure, UnicodeError):
-            raise damaged(self._where, "its text encoding breaks off or changes")
-        if self._failure:
-            raise self._failure
 
 
 def _start_and_encoding(stream: IO[bytes], where: str) -> tuple[str, str]:
@@ -244,7 +208,7 @@ def _start_and_encoding(stream: IO[bytes], where: str) -> tuple[str, str]:
     start = chunk = stream.read(CHUNK)
     while len(chunk) == CHUNK and max(start.count(b"\n"), start.count(b"\r")) < 3:
         if len(start) >= MAX_LINE_BYTES:
-            raise _endless(where)
+            raise endless(where)
         start += (chunk := stream.read(CHUNK))
     if not start.strip():
         raise empty(where)
@@ -288,10 +252,3 @@ def _rows(reader: Any, count: int) -> Iterator[list[str]]:
         yield from islice(reader, count)
     except csv.Error:  # a field without end, which the full reading reports
         return
-
-
-def _endless(where: str) -> InputError:
-    return InputError(
-        f"{where} has a row or a quoted value that runs on for megabytes, past the limit. "
-        "Check that it is a table, and that its quotation marks are closed."
-    )

@@ -67,13 +67,14 @@ def open_bytes(
             stream: Any = stack.enter_context(path.open("rb"))
             packed = path.stat().st_size
             if start.startswith(b"\x1f\x8b"):
-                stream = stack.enter_context(gzip.open(stream))
+                unpacked: Any = stack.enter_context(gzip.open(stream))
+                stream = io.BufferedReader(_Limited(unpacked, path.name, packed, limit), CHUNK)
             elif start.startswith(b"PK\x03\x04"):
                 archive = stack.enter_context(open_zip(path, limit=limit))
                 stream = stack.enter_context(archive.open(member or _only_member(archive, path)))
             else:
                 check_size(path.name, packed, packed, limit)
-            yield io.BufferedReader(_Limited(stream, path.name, packed, limit), CHUNK)
+            yield stream
         except DAMAGE as error:
             raise damaged(path.name, error) from None
 

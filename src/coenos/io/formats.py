@@ -18,6 +18,7 @@ from coenos.io.sheet import Sheet, find_header
 from coenos.io.sources import open_sheet
 from coenos.io.table import Table
 from coenos.io.wide import read_transposed, read_wide, site_label_column
+from coenos.parallel import count_workers
 from coenos.provenance import Source, file_hash
 
 _BY_LAYOUT = {"wide": read_wide, "transposed": read_transposed, "long": read_long}
@@ -28,6 +29,8 @@ def read_file(path: Path, options: ReadOptions, seen: list[pd.Series] | None = N
     first_bytes(path)
     with ThreadPoolExecutor(1) as pool:
         digest = pool.submit(file_hash, path)
+        if count_workers(options.n_jobs) == 1:
+            digest.result()
         try:
             reading = _read_format(path, options, seen)
         except MemoryError:
@@ -55,6 +58,7 @@ def _read_format(path: Path, options: ReadOptions, seen: list[pd.Series] | None)
         return darwin_archive.read_darwin_archive(path, options, seen)
     sheet = open_sheet(path, options.sheet, community=True)
     if isinstance(sheet, DelimitedSheet):
+        sheet.workers = count_workers(options.n_jobs)
         if sheet.start.lstrip().startswith(("{", "[{", "[\n", "[\r")):
             return pbdb.read_pbdb_json(path, options, seen)
         if cornell.is_cornell(sheet.start):

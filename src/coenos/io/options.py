@@ -38,6 +38,8 @@ class ReadOptions:
         Read cells that say NA as absences.
     measure : {"certainty", "abundance"}
         What the values are.
+    n_jobs : int
+        Threads for a large text file. By default, every core up to four.
     """
 
     sheet: str | None = None
@@ -52,6 +54,7 @@ class ReadOptions:
     cover: str | None = None
     na_as_absent: bool = False
     measure: Literal["certainty", "abundance"] | None = None
+    n_jobs: int | None = None
 
     def __post_init__(self) -> None:
         require_one_of((None, *LAYOUTS), layout=self.layout)

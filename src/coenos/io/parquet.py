@@ -3,13 +3,12 @@
 import json
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from pyarrow import parquet
 
-from coenos.io.cells import Cells
+from coenos.io.cells import Batch, Cells
 from coenos.io.files import MAX_BYTES, check_shape, check_size, damaged
 from coenos.io.sheet import Body, Header
 
@@ -49,7 +48,7 @@ class ParquetSheet:
             raise damaged(self.where, error) from None
         return Body(cells, np.arange(cells.n_rows) + 1)
 
-    def _batches(self, columns: Sequence[int]) -> Iterator[list[Any]]:
+    def _batches(self, columns: Sequence[int]) -> Iterator[Batch]:
         rules = [self._ranges[at] for at in columns if at < len(self._ranges)]
         names = [self._fields[at - len(self._ranges)] for at in columns[len(rules) :]]
         done = size = 0
@@ -59,4 +58,5 @@ class ParquetSheet:
                 rows = np.arange(done, done := done + len(batch))
                 check_size(self.where, size := size + batch.nbytes, MAX_BYTES, MAX_BYTES)
                 labels = [pa.array(rule["start"] + rule["step"] * rows) for rule in rules]
-                yield [column.cast(pa.string()) for column in (*labels, *batch.columns)]
+                texts = [column.cast(pa.string()) for column in (*labels, *batch.columns)]
+                yield Batch.encode(texts, len(columns))

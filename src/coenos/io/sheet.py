@@ -9,7 +9,7 @@ import numpy as np
 
 from coenos.arrays import Ints
 from coenos.errors import InputError
-from coenos.io.cells import Cells, clean_row, text_columns
+from coenos.io.cells import Batch, Cells, clean_row
 from coenos.io.files import empty
 
 HEAD_ROWS = 200
@@ -55,7 +55,7 @@ class RowSheet:
 
     def body(self, header: Header, columns: Sequence[int]) -> Body:
         rows = self.rows[header.row + 1 :]
-        cells = Cells([text_columns(rows, columns)], len(columns), self.where)
+        cells = Cells([Batch.from_rows(rows, columns)], len(columns), self.where)
         return Body(cells, np.arange(len(rows)) + header.row + 2)
 
 

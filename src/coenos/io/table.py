@@ -55,6 +55,7 @@ class Table:
         self.numbers = parse_numbers(self.words, decimal, typed=sheet.typed)
         self._filled, self._filled_columns = body.cells.filled()
         order = np.argsort(body.lines, kind="stable")
+        self._as_stored = bool((np.diff(order) > 0).all())
         self._rows = order[self._filled[order] > 0]
         if len(self):
             self._drop_furniture()
@@ -68,7 +69,8 @@ class Table:
         return len(self._rows)
 
     def codes(self, column: int) -> Ints:
-        return self._cells.column(column)[self._rows]
+        codes = self._cells.column(column)
+        return codes if self._as_stored and len(codes) == len(self) else codes[self._rows]
 
     def row_codes(self, row: int) -> Ints:
         return self._cells.row(self._rows[row])
@@ -140,9 +142,7 @@ class Table:
 
     def _drop_furniture(self) -> None:
         """Drop the rows that people put around their data."""
-        comments = self.matches(r"#\s.*|##.*|```.*")
-        first = self.codes(0)
-        self.drop_rows(comments[first], "of notes")
+        self.drop_rows(self.matches(r"#\s.*|##.*|```.*")[self.codes(0)], "of notes")
         self._drop_where(
             self._is_header, self._rows_starting_with(self.names), "repeating the header"
         )
