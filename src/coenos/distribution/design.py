@@ -105,7 +105,7 @@ class Design:
         self._products = [parts for parts, ok in zip(self._products, varies, strict=True) if ok]
         self.inputs = used_columns(tuple(p.variable for p in parts) for parts in self._products)
         matrix = matrix[:, varies]
-        binary = np.isin(matrix, (0, 1)).all(axis=0)
+        binary = np.asarray(np.isin(matrix, (0, 1)).all(axis=0))
         self._centres, self._spreads = np.zeros(len(binary)), np.ones(len(binary))
         if not binary.all():
             self._centres[~binary] = matrix[:, ~binary].mean(axis=0)
@@ -196,7 +196,7 @@ class Design:
 def text_labels(column: pd.Series) -> pd.Series:
     """A column of categories as text, so that 2, 2.0 and "2" are one label."""
     if isinstance(column.dtype, pd.CategoricalDtype):
-        return as_labels(pd.Series(np.asarray(column), column.index))
+        return as_labels(pd.Series(np.asarray(column), column.index, name=column.name))
     return as_labels(column)
 
 

@@ -128,9 +128,9 @@ class CommunityModel(BaseEstimator, Storable):  # type: ignore[misc]
         chunks = self._predict(table, known)
         if (lacking := table[self.inputs_].isna()).any(axis=None):
             sites = table.index[lacking.any(axis="columns")]
+            names = quote_some(lacking.columns[lacking.any()])
             warn_of(
-                f"{len(sites):,} sites lack a value for {quote_some(lacking.columns[lacking.any()])}"
-                f", and have no prediction: {quote_some(sites)}."
+                f"{len(sites):,} sites lack {names}, and have no prediction: {quote_some(sites)}."
             )
         return chunks
 

@@ -22,7 +22,7 @@ def write_inference_data(
 ) -> None:
     """Write groups of variables. A dimension without ``labels`` is numbered from 0."""
     import h5netcdf
-    import h5py
+    import h5py  # type: ignore[import-untyped]
 
     with h5netcdf.File(path, "w") as file:
         for title, variables in groups.items():

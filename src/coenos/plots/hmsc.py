@@ -132,6 +132,8 @@ def _heat(ax: Axes, table: pd.DataFrame, label: str, limit: float | None = None)
     image = ax.imshow(values, _SIGNED, vmin=-limit, vmax=limit, aspect="auto", interpolation="none")
     ax.figure.colorbar(image, label=label, shrink=0.7).outline.set_visible(False)
     ax.spines[:].set_visible(False)
+    if not values.any():
+        ax.text(0.5, 0.5, "None is supported", ha="center", va="center", transform=ax.transAxes)
     _label(ax.xaxis, table.columns, table.shape[1])
     _label(ax.yaxis, table.index, len(table))
 

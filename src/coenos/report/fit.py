@@ -9,8 +9,9 @@ from coenos.workflow.fit import Fit
 
 
 def build(result: Fit) -> Report:
-    model, survey = result.model, result.model.survey_
-    findings, sections, methods, references = [], [], [], []
+    model = result.model
+    findings, sections, methods = [], [], []
+    references: list[str] = []
     if result.skill is not None:
         findings.append(_skill_finding(result.skill))
         sections.append(_skill_section(result.skill))
@@ -31,7 +32,7 @@ def build(result: Fit) -> Report:
     if result.skill is not None:
         groups = result.skill.grouped_by
         methods.append(
-            f"We measured skill by refitting the model without each of {result.skill.folds.nunique()}"
+            f"We measured skill by refitting without each of {result.skill.folds.nunique()}"
             + (
                 " random folds of sites."
                 if groups is None
@@ -40,7 +41,7 @@ def build(result: Fit) -> Report:
         )
     return Report(
         title="Distributions of taxa",
-        subtitle=f"{type(model).__name__} of {len(survey.taxa):,} taxa at {len(survey.sites):,} sites",
+        subtitle=result.title,
         findings=findings,
         sections=sections,
         methods=" ".join(methods),

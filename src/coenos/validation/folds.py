@@ -20,7 +20,7 @@ def grouped_folds(groups: Array, n_folds: int, *, seed: Seed) -> Ints:
     ([3, 3], True)
     """
     require_at_least(2, folds=n_folds)
-    codes = pd.factorize(groups, use_na_sentinel=False)[0]
+    codes: Ints = pd.factorize(groups, use_na_sentinel=False)[0]
     sizes = np.bincount(codes)
     if len(sizes) < 2:
         raise InputError("All sites are in one group, so none can be held out. Choose another.")

@@ -1,7 +1,7 @@
 """Whether Markov chains agree, and how much they have learned.
 
 Every function takes draws shaped (chain, draw, ...) and answers for each trailing element.
-The definitions are those of Vehtari et al. (2021), Bayesian Analysis 16: 667-718.
+The definitions are the ones that ArviZ uses.
 """
 
 from collections.abc import Callable

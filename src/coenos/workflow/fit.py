@@ -29,6 +29,11 @@ class Fit:
     def provenance(self) -> Provenance:
         return self.model.survey_.provenance
 
+    @property
+    def title(self) -> str:
+        n_sites, n_taxa = self.model.survey_.responses.shape
+        return f"{type(self.model).__name__} of {n_taxa:,} taxa at {n_sites:,} sites"
+
     @cached_property
     def curves(self) -> ResponseCurves | None:
         return response_curves(self.model) if self.model.inputs_ else None
@@ -55,11 +60,8 @@ class Fit:
             fit_hmsc.write_files(self.model, folder)
 
     def __repr__(self) -> str:
-        model, survey = self.model, self.model.survey_
-        lines = [
-            f"{type(model).__name__} of {len(survey.taxa):,} taxa at {len(survey.sites):,} sites."
-        ]
-        lines += fit_hmsc.describe(model) if isinstance(model, HMSC) else []
+        lines = [f"{self.title}."]
+        lines += fit_hmsc.describe(self.model) if isinstance(self.model, HMSC) else []
         return "\n".join(lines + ([] if self.skill is None else [repr(self.skill)]))
 
 

@@ -215,8 +215,7 @@ def _placed(survey: "Survey", spatial: str | None) -> tuple["Survey", list[str]]
     if (
         spatial is None
         or {*names} <= {*survey.covariates}
-        or (len(names) > 1
-        and not Path(spatial).exists())
+        or (len(names) > 1 and not Path(spatial).exists())
     ):
         return survey, names
     places = read_places(Path(spatial), survey.sites)

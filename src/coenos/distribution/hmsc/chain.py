@@ -6,9 +6,11 @@ from typing import Any
 import numpy as np
 
 from coenos.arrays import Array, Floats
+from coenos.distribution.hmsc import carrying
 from coenos.distribution.hmsc.coefficients import SIGNALS, Coefficients, Phylogeny
 from coenos.distribution.hmsc.factors import Factors, Layout
 from coenos.distribution.hmsc.hamiltonian import FIRST_STEP, Surface, group_rows, padded
+from coenos.distribution.hmsc.kernels import Prior
 from coenos.distribution.hmsc.likelihood import NORMAL, Likelihood, Responses
 from coenos.io.storage import State
 
@@ -55,7 +57,9 @@ class Chain:
     def sweep(self, rate: float = 0.0) -> None:
         """Update everything once. Warm-up gives the ``rate`` at which tuning follows the chain."""
         rng = self.rng
-        self._move_taxa(self._taxon_surface().sample(*self._taxon_terms(), TAXON_LEAPS, rate, rng))
+        self._move_taxa(
+            self._taxon_surface().sample(self._taxon_prior(), self.steps, TAXON_LEAPS, rate, rng)
+        )
         for level in self.levels:
             n_coarse = len(level.layout.blocks) - 1
             for partition in [0, 1 + self.iteration % n_coarse] if n_coarse else [0]:
@@ -63,6 +67,7 @@ class Chain:
                 steps = level.steps[partition, : len(prior.diagonal)]
                 moves = surface.sample(prior, steps, UNIT_LEAPS, rate, rng)
                 level.scores += moves[level.layout.clusters[partition]] if partition else moves
+            self._carry(level)
         if rate or self.problem.responses.has_latent:
             self.likelihood.update(self.linear(), rate, rng)
         for level in self.levels:
@@ -76,7 +81,7 @@ class Chain:
         unit_lengths = np.ones(0 if level is None else len(level.scores))
         for _ in range(n_steps):
             self.likelihood.settle(self.linear())
-            self._move_taxa(self._taxon_surface().climb(self._taxon_terms()[0], lengths))
+            self._move_taxa(self._taxon_surface().climb(self._taxon_prior(), lengths))
             if level is not None:
                 level.scores += self._unit_surface(level, 0).climb(level.prior(0), unit_lengths)
         self.likelihood.settle(self.linear())
@@ -119,6 +124,13 @@ class Chain:
         for key, part, name in self._saved():
             setattr(part, name, state.arrays[key].copy())
 
+    def _carry(self, level: Factors) -> None:
+        layout, responses = level.layout, self.problem.responses
+        if layout.field is not None and self.iteration % 2 == 0:
+            carrying.move_range(level, layout.field, self.likelihood, self.linear(), self.rng)
+        if layout.n_units == responses.n_sites and (responses.families == NORMAL).any():
+            carrying.move_variance(level, self.likelihood, self.linear(), self.rng)
+
     def _saved(self) -> list[tuple[str, Any, str]]:
         parts = (self.coefficients, self.likelihood, *self.levels)
         return [("steps", self, "steps")] + [
@@ -149,11 +161,11 @@ class Chain:
         design, blocks = _stacked([level.loadings.T]), level.layout.blocks[partition]
         return Surface(cells, by_site.T @ padded(by_taxon), design, weights, blocks)
 
-    def _taxon_terms(self) -> tuple[Any, Floats]:
+    def _taxon_prior(self) -> Prior:
         none = [np.zeros((len(self.steps), 0))]
         loadings = np.concatenate(none + [level.loadings for level in self.levels], axis=1)
         precisions = np.concatenate(none + [part.loading_precisions for part in self.levels], 1)
-        return self.coefficients.prior(loadings, precisions), self.steps
+        return self.coefficients.prior(loadings, precisions)
 
     def _move_taxa(self, moves: Floats) -> None:
         start = 0

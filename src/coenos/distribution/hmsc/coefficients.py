@@ -51,7 +51,7 @@ class Coefficients:
     ) -> None:
         self.traits, self.phylogeny = traits, phylogeny
         self.values = start
-        self.effects = np.zeros((traits.shape[1], start.shape[1]))  # trait, column
+        self.effects: Floats = np.zeros((traits.shape[1], start.shape[1]))  # trait, column
         self.effects[0] = start.mean(axis=0)
         self.precision = np.eye(start.shape[1]) / scale**2
         self.signal = 0

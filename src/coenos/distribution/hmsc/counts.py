@@ -55,7 +55,7 @@ def update_latent(
         return log_joint(counts, z, linear, variance) + distance + 2 * np.log1p(np.exp(-distance))
 
     gain = log_weight(proposed) - log_weight(latent)
-    return np.where(gain > -rng.standard_exponential(latent.shape), proposed, latent)
+    return np.asarray(np.where(gain > -rng.standard_exponential(latent.shape), proposed, latent))
 
 
 def change_variance(

@@ -66,10 +66,13 @@ class Factors:
             return independent_prior(identity, np.ones(self.scores.shape), self.scores)
         part = field.partitions[partition]
         diagonal = np.ascontiguousarray(part.diagonal[self.ranges].T)
-        whitened = np.empty(self.scores.shape[::-1])
-        for h, choice in enumerate(self.ranges):
-            whitened[h] = moves.whiten(field.roots, choice, self.scores[:, [h]])[:, 0]
-        return Prior(identity, diagonal, diagonal, part.roots, self.ranges, whitened)
+        return Prior(
+            identity, diagonal, diagonal, part.roots, self.ranges, self._whiten(self.scores)
+        )
+
+    def energy(self, scores: Floats) -> float:
+        """The negative log prior of some scores, but for a constant."""
+        return float((self._whiten(scores) ** 2).sum() / 2)
 
     def update(self, coefficients: Coefficients, rng: np.random.Generator) -> None:
         """Every update that needs no likelihood."""
@@ -80,9 +83,16 @@ class Factors:
         grams, choice = self._recombine(rng)
         squares = self._shift(grams[choice], coefficients, rng)
         shape = (_ATTEMPTS, len(self))
-        chances = (rng.standard_normal(shape), -rng.standard_exponential(shape), self.shrinkage)
-        self._rescale(moves.move_scales(squares, self.precisions, len(self.scores), *chances))
+        jumps = (rng.standard_normal(shape), -rng.standard_exponential(shape), self.shrinkage)
+        self._rescale(moves.move_scales(squares, self.precisions, len(self.scores), *jumps))
         self._shrink(rng)
+
+    def _whiten(self, scores: Floats) -> Floats:
+        """A row for each factor, which is standard normal under the prior."""
+        if (field := self.layout.field) is None:
+            return scores.T
+        factors = enumerate(self.ranges.tolist())
+        return np.array([moves.whiten(field.roots, at, scores[:, [h]])[:, 0] for h, at in factors])
 
     def _rescale(self, scales: Floats) -> None:
         self.scores *= scales

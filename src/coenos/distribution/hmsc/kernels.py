@@ -154,12 +154,12 @@ def _link(cells: Cells, row: int, linear: Floats, scores: Floats, valued: bool) 
 
 
 @kernel(fastmath=_FAST)
-def score_cells(cells: Cells, linear: Floats) -> Floats:
-    """The gradient of the log-likelihood in each cell's linear predictor."""
-    scores = np.empty(linear.shape, np.float32)
+def score_cells(cells: Cells, linear: Floats, valued: bool) -> tuple[Floats, float]:
+    """The gradient in each cell's linear predictor, and the log-likelihood if ``valued``."""
+    scores, total = np.empty(linear.shape, np.float32), 0.0
     for row in range(len(linear)):
-        _link(cells, row, linear[row], scores[row], row < 0)
-    return scores
+        total += _link(cells, row, linear[row], scores[row], valued)
+    return scores, total
 
 
 @_row

@@ -148,7 +148,8 @@ class Units:
         """Each site's fitted unit, or -1. A site's own label never ties it to a fitted site."""
         if not self._columns or not {*self._columns} <= {*table}:
             return np.full(len(table), -1)
-        return np.append(self._of_label, -1)[self._labels.get_indexer(self.labels(table))]
+        positions: Ints = self._labels.get_indexer(self.labels(table))
+        return np.append(self._of_label, -1)[positions]
 
     def locate(self, table: pd.DataFrame) -> Floats:
         """The sites' coordinates. Degrees become points in space, so distances are chords."""
@@ -162,7 +163,7 @@ class Units:
         require_columns(table, names, f'the level "{self.name}"')
         lat, lon = np.radians(standard_sites(table[names])[["lat", "lon"]].to_numpy()).T
         on_sphere = [np.cos(lat) * np.cos(lon), np.cos(lat) * np.sin(lon), np.sin(lat)]
-        return _EARTH_RADIUS_KM * np.column_stack(on_sphere)
+        return np.asarray(_EARTH_RADIUS_KM * np.column_stack(on_sphere))
 
 
 def as_levels(levels: object) -> list[Level]:

@@ -124,7 +124,11 @@ class Likelihood:
 
     def scores(self, linear: Floats) -> Floats:
         """The gradient in each cell, for a padded predictor."""
-        return score_cells(self.cells(by_site=False), linear)[:, : self.responses.n_sites]
+        return score_cells(self.cells(by_site=False), linear, False)[0][:, : self.responses.n_sites]
+
+    def value(self, linear: Floats) -> float:
+        """The log-likelihood, but for terms that do not change with the predictor."""
+        return score_cells(self.cells(by_site=False), linear, True)[1]
 
     def settle(self, linear: Floats) -> None:
         """Put each log rate at its mode, and take every curvature from this one predictor."""
@@ -182,7 +186,7 @@ class Likelihood:
     def _learn_probit(self, linear: Floats, rate: float) -> None:
         is_probit, signs = self.responses.is_probit, self.responses.signs[0]
         if is_probit.any():
-            scores = score_cells(Cells(signs, _no_latent()), linear)
+            scores = score_cells(Cells(signs, _no_latent()), linear, False)[0]
             taxa: Any = slice(None) if is_probit.all() else is_probit
             scores *= scores + linear
             scores *= np.float32(rate)
@@ -196,7 +200,7 @@ class Likelihood:
         if family == NORMAL:
             return np.ones((len(taxa), 1), np.float32)
         ratio = self.variance[taxa, None].astype(np.float32) * self.curvature[taxa]
-        return ratio / (1 + ratio)
+        return np.asarray(ratio / (1 + ratio))
 
     def _store(self, family: int, taxa: Ints, latent: Floats, mean: Floats, rate: float) -> None:
         if rate and family != NORMAL:

@@ -1,4 +1,4 @@
-"""Metropolis moves on a level's factors that leave the linear predictor as it is.
+"""Metropolis moves on a level's factors that need no pass over the cells.
 
 The likelihood sees only the product of scores and loadings, and pins each given the other.
 These moves travel along that ridge and between its modes. They integrate out the loadings'
@@ -150,6 +150,18 @@ def _square(roots: Roots, choice: int, values: Floats) -> float:
 
 
 @kernel()
+def _propose_range(old: int, last: int, kind: float, where: float) -> tuple[int, float]:
+    """A place on the grid, and the log ratio of prior to proposal for going there."""
+    if kind < 0.25:  # from the prior, which has half of its mass at 0
+        return max(int(2 * last * where) - last + 1, 0), 0.0
+    reach = int(np.exp(5 * (kind - 0.25)))
+    new = old + (reach if where < 0.5 else -reach)
+    if not 0 <= new <= last:
+        return old, 0.0
+    return new, np.log(last) * (int(new == 0) - int(old == 0))
+
+
+@kernel()
 def move_ranges(
     roots: Roots,
     log_determinants: Floats,
@@ -169,15 +181,9 @@ def move_ranges(
     for h in range(n_factors):
         square = _square(roots, ranges[h], scores[h])
         for attempt in range(chances.shape[1]):
-            kind, where = chances[h, attempt, 0], chances[h, attempt, 1]
-            old, gain = ranges[h], 0.0
-            if kind < 0.25:  # from the prior, which has half of its mass at 0
-                new = max(int(2 * last * where) - last + 1, 0)
-            else:
-                reach = int(np.exp(5 * (kind - 0.25)))
-                new = old + (reach if where < 0.5 else -reach)
-                gain = np.log(last) * (int(new == 0) - int(old == 0))
-            if new == old or not 0 <= new <= last:
+            old = ranges[h]
+            new, gain = _propose_range(old, last, chances[h, attempt, 0], chances[h, attempt, 1])
+            if new == old:
                 continue
             new_square = _square(roots, new, scores[h]) * scales[h] ** 2
             growth, precision = square / new_square if attempt % 2 else 1.0, precisions[h]
@@ -191,3 +197,50 @@ def move_ranges(
             else:
                 precisions[h] = precision
     return scales
+
+
+@kernel()
+def carry_range(
+    roots: Roots,
+    order: Ints,
+    n_ranges: int,
+    position: int,
+    scores: Floats,
+    slopes: Floats,
+    weights: Floats,
+    chances: Floats,
+) -> int:
+    """Move a range with its scores, in place, under the likelihood ``slope H - weight H^2 / 2``.
+
+    In order, each score keeps its place within its distribution given the earlier ones. So a
+    range can change even where the scores as they stand, rough or smooth, would forbid it.
+    """
+    starts, rows, entries = roots
+    trial, sums = np.zeros(len(scores)), np.zeros((len(scores), 2))
+    for kind, where, chance in chances:
+        new, gain = _propose_range(position, n_ranges - 1, kind, where)
+        if new == position:
+            continue
+        for unit in order:
+            own = starts[unit]
+            while rows[own] != unit:
+                own += 1
+            root, new_root = float(entries[position, own]), float(entries[new, own])
+            precision, new_precision = root**2 + weights[unit], new_root**2 + weights[unit]
+            stretch, score = np.sqrt(precision / new_precision), scores[unit]
+            moved = stretch * (score - (slopes[unit] - root * sums[unit, 0]) / precision)
+            moved += (slopes[unit] - new_root * sums[unit, 1]) / new_precision
+            trial[unit] = moved
+            for k in range(starts[unit], starts[unit + 1]):
+                sums[rows[k], 0] += entries[position, k] * score
+                sums[rows[k], 1] += entries[new, k] * moved
+            gain += (
+                np.log(stretch * new_root / root) + (sums[unit, 0] ** 2 - sums[unit, 1] ** 2) / 2
+            )
+            gain += (moved - score) * (slopes[unit] - weights[unit] * (moved + score) / 2)
+            sums[unit, 0] = sums[unit, 1] = 0
+        if gain > np.log1p(-chance):
+            position = new
+            for unit in order:
+                scores[unit] = trial[unit]
+    return position

@@ -35,7 +35,7 @@ def by_site(
     units: Sequence[Ints],
 ) -> Floats:
     """Each site's mean shares of its squared departures from an average site, over all taxa."""
-    centred, total = design - design.mean(axis=0), 0.0
+    centred, total = design - design.mean(axis=0), np.zeros((len(groups) + len(units), len(design)))
 
     def departure(values: Floats, weights: Floats) -> Floats:
         return np.asarray((values @ (weights @ weights.T) * values).sum(axis=1, keepdims=True).T)
@@ -47,8 +47,8 @@ def by_site(
             for own, weights, of_site in zip(scores, loadings, units, strict=True)
         ]
         fixed, *random = _shares([departure(centred, beta[d]), *levels])
-        total = total + np.array([*(fixed * share for share in _shares(parts)), *random])
-    return np.asarray(total).T / len(beta)
+        total += np.array([*(fixed * share for share in _shares(parts)), *random])
+    return total.T / len(beta)
 
 
 def due_to_traits(beta: Floats, expected: Floats) -> Floats:

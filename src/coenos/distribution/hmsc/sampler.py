@@ -7,6 +7,7 @@ from coenos import progress
 from coenos.distribution.hmsc import warmup
 from coenos.distribution.hmsc.chain import Chain, Problem
 from coenos.distribution.hmsc.posterior import Draws
+from coenos.errors import InputError
 from coenos.io.checkpoint import Checkpoint
 from coenos.io.storage import State
 from coenos.parallel import Seed, generator, thread_team
@@ -15,6 +16,7 @@ _FIRST_CHECK = 2000  # draws of all chains together
 _ROUND_CELLS = 20_000_000  # cells that a chain visits between chances to save
 _THREADED_CELLS = 20_000  # below this, threads only queue for the interpreter
 _MOST_VALUES = 100_000_000  # kept draws, when their number is ours to choose
+_LIMIT_VALUES = 2_000_000_000  # and when it is not
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,10 @@ class Sampler:
         """Go on from wherever the chains are, and yield the draws wherever they might stop."""
         plan, n_jobs = self.plan, n_jobs if self._cells >= _THREADED_CELLS else 1
         goal = plan.n_draws or -(-_FIRST_CHECK // plan.n_chains)
+        if (values := goal * self._draw_size()) > _LIMIT_VALUES and plan.n_draws:
+            raise InputError(
+                f"So many draws would take {4 * values / 1e9:,.0f} GB. Keep fewer, and thin them."
+            )
         if self.chains[0].iteration == 0:
             with thread_team(n_jobs) as team:
                 team(lambda chain: warmup.start(chain, plan.max_factors), self.chains)
@@ -62,8 +68,7 @@ class Sampler:
     @property
     def cap(self) -> int:
         """The most draws of a chain that waits for convergence: fewer if memory would suffer."""
-        size = self.plan.n_chains * sum(values.size for values in self.chains[0].draw().values())
-        return min(self.plan.max_draws, max(_MOST_VALUES // size // 100, 1) * 100)
+        return min(self.plan.max_draws, max(_MOST_VALUES // self._draw_size() // 100, 1) * 100)
 
     def to_state(self) -> State:
         state = State({}, {})
@@ -76,6 +81,9 @@ class Sampler:
             chain.restore(state.part(f"chain{number}"))
         if "draws" in state.values:
             self.draws = Draws.from_state(state.part("draws"))
+
+    def _draw_size(self) -> int:
+        return self.plan.n_chains * sum(values.size for values in self.chains[0].draw().values())
 
     def _advance(
         self, end: int, description: str, n_jobs: int | None, checkpoint: Checkpoint

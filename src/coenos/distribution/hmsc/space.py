@@ -40,10 +40,11 @@ class Field:
     def __init__(self, coordinates: Floats, n_neighbours: int | None) -> None:
         order, gaps, neighbours = _spread_out(coordinates, n_neighbours or _GUESS_NEIGHBOURS)
         ranges = range_grid(coordinates)
-        self._ranges, self._neighbours = ranges, neighbours
+        self.order, self._ranges, self._neighbours = order, ranges, neighbours
         self._distances = _local_distances(coordinates, neighbours, coordinates)
         if n_neighbours is None:
-            rows, columns, values = _exact_roots(coordinates, ranges)
+            rows, columns, values = _exact_roots(coordinates[order], ranges)
+            rows, columns = order[rows], order[columns]
         else:
             rows, columns, values = _neighbour_roots(self._distances, neighbours, ranges)
         self.log_determinants = np.log(values[:, rows == columns], dtype=np.float64).sum(axis=1)
