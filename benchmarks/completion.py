@@ -88,7 +88,7 @@ def _reference_masks(whole, name):
 
 
 def _drawn_masks(whole, gaps):
-    repeats = 5 if whole.n_occurrences < 5000 else 1
+    repeats = max(20_000 // whole.n_occurrences, 1)  # about 2,000 hidden presences at least
     return [hide_presences(whole, gaps=gaps, seed=seed) for seed in range(repeats)]
 
 
@@ -130,6 +130,9 @@ def other_fossils():
     def rows():
         miocene = coenos.read(MIOCENE)
         yield _compare("Miocene, uneven gaps", miocene, _drawn_masks(miocene, "uneven"))
+        small = coenos.read(SHARED / "reference/recommender/now2003_matrix_long.csv")
+        small = small.with_sites(coenos.read(SHARED / "data" / FOSSILS["NOW 2003 mammals"]).sites)
+        yield _compare("NOW 2003, the paper's filters", small, _drawn_masks(small, "random"))
         for name, path in FOSSILS.items():
             whole = coenos.read(SHARED / "data" / path)
             filtered = _three_records(whole)

@@ -1,7 +1,8 @@
 """Save any result as a folder: tables, model, summary, figures and report."""
 
 import platform
-from importlib import import_module, metadata
+import sys
+from importlib import import_module
 from os import PathLike
 from pathlib import Path
 
@@ -11,7 +12,7 @@ from coenos.io.output import staged_folder
 from coenos.workflow.result import Result
 
 PAGE = "report.html"
-_LIBRARIES = ("numpy", "scipy", "pandas", "numba", "scikit-learn")
+_LIBRARIES = ("numpy", "scipy", "pandas", "numba", "sklearn")
 
 
 def save(result: Result, folder: str | PathLike[str], *, report: bool = True) -> Path:
@@ -34,7 +35,7 @@ def save(result: Result, folder: str | PathLike[str], *, report: bool = True) ->
         "versions": {
             "coenos": __version__,
             "python": platform.python_version(),
-            **{name: metadata.version(name) for name in _LIBRARIES},
+            **{name: sys.modules[name].__version__ for name in _LIBRARIES if name in sys.modules},
         },
     }
     with staged_folder(Path(folder), result.command, summary) as stage:
