@@ -179,19 +179,25 @@ def _spelt(table: pd.DataFrame, roles: Iterable[str]) -> dict[str, str]:
 
 def _is_geological(column: pd.Series) -> bool:
     """A column called only "age" may hold stage names, or the ages of trees."""
-    ages = pd.to_numeric(column.astype(object), errors="coerce")
+    ages = _numbers(column)
     if ages.count() <= column.count() / 2:
         return False
     return key(column.name) != "age" or bool(ages.dropna().between(0, OLDEST_MA).all())
 
 
+def _numbers(column: pd.Series) -> pd.Series:
+    if not pd.api.types.is_numeric_dtype(column):
+        column = pd.to_numeric(column.astype(object), errors="coerce")
+    return column.astype(float)
+
+
 def _ages(column: pd.Series) -> pd.Series:
-    ages = pd.to_numeric(column.astype(object), errors="coerce").astype(float)
+    ages = _numbers(column)
     name = key(column.name)
     if re.search(r"(?:ka|kyr)(?:bp)?$", name):
-        ages /= 1e3
+        ages = ages / 1e3
     elif re.search(r"(?:(?<!m)yrs?|years?|bp)$", name):
-        ages /= 1e6
+        ages = ages / 1e6
     _require(
         column,
         ages.between(-1e-3, OLDEST_MA),  # "before present" counts from 1950
@@ -211,7 +217,7 @@ def _degrees(column: pd.Series, limit: float) -> pd.Series:
         f"is not a {'latitude' if limit == 90 else 'longitude'} in degrees. Correct it, "
         "or rename the column if it holds something else",
     )
-    return degrees.where(degrees.abs() <= 180, (degrees + 180) % 360 - 180)
+    return degrees - 360 * (degrees > 180) + 360 * (degrees < -180)
 
 
 def _from_sexagesimal(text: object) -> float:

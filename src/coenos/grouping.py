@@ -18,10 +18,11 @@ def max_cells(
     rows: Ints, columns: Ints, values: Floats, shape: tuple[int, int]
 ) -> sparse.csr_array:
     """A matrix with the largest of the values given for each cell."""
-    cells, which = np.unique(rows.astype(np.int64) * shape[1] + columns, return_inverse=True)
-    largest = np.zeros(len(cells))
-    np.maximum.at(largest, which, values)
-    return sum_cells(cells // shape[1], cells % shape[1], largest, shape)
+    cells = rows.astype(np.int64) * shape[1] + columns
+    order = np.argsort(cells, kind="stable")
+    starts = np.flatnonzero(np.diff(cells[order], prepend=-1))
+    largest = np.maximum.reduceat(values[order], starts)
+    return sum_cells(rows[order[starts]], columns[order[starts]], largest, shape)
 
 
 def regroup(

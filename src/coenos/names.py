@@ -48,11 +48,10 @@ def parse_names(names: pd.Series) -> pd.DataFrame:
     1    Bos  Bos taurus        False           True
     2    NaN         NaN        False          False
     """
-    codes, distinct = pd.factorize(names.astype("str").fillna(""))
-    part = _parts(pd.Series(distinct))
+    part = _parts(names.astype("str").fillna("").reset_index(drop=True))
     either = matches(part["epithet"] + part["rest"], f"(?:or |vel )\\p{{Lu}}.*|{_EITHER_GENUS}")
     head = part["head"].mask(matches(part["head"], _NO_TAXON) | either)
-    head = head.mask(matches(head, r"\p{Ll}+|\p{Lu}{4,}"), head.str.capitalize())
+    head = _capitalised(head)
     named = ~matches(part["epithet"], f"|{_OPEN}")
     higher = matches(head, _NEVER_A_GENUS) | matches(part["epithet"], _NO_GENUS)
     genus = head.where(named | ~higher)
@@ -65,7 +64,7 @@ def parse_names(names: pd.Series) -> pd.DataFrame:
         "species_doubt": (part[["between", "mark"]] != "").any(axis="columns")
         | matches(part["rest"], r".*\?.*"),
     }
-    return pd.DataFrame(parsed).iloc[codes].set_axis(names.index)
+    return pd.DataFrame(parsed).set_axis(names.index)
 
 
 def bare_genus(names: pd.Series) -> pd.Series:
@@ -78,8 +77,7 @@ def bare_genus(names: pd.Series) -> pd.Series:
     """
     codes, distinct = pd.factorize(names.astype("str").fillna(""))
     text = replaced(pd.Series(distinct), rf'{_NOVELTY}|^{_QUALIFIER}|["“”?]|\(.*| spp?\.?$', "")
-    text = text.str.strip()
-    text = text.mask(matches(text, r"\p{Ll}+|\p{Lu}{4,}"), text.str.capitalize())
+    text = _capitalised(text.str.strip())
     unknown = matches(text, rf"(?:{_NO_TAXON})(?:[. ].*)?|.* (?:{_NO_GENUS})\b.*|.*{_EITHER_GENUS}")
     return text.mask(unknown | matches(text, _NEVER_A_GENUS)).iloc[codes].set_axis(names.index)
 
@@ -90,6 +88,12 @@ def rank_by_ending(names: pd.Series) -> pd.Series:
     for rank, ending in RANK_ENDINGS.items():
         ranks = ranks.mask(matches(names, f".*(?:{ending})"), rank)
     return ranks
+
+
+def _capitalised(words: pd.Series) -> pd.Series:
+    """EQUUS and equus as Equus, but McCoyia as it is."""
+    uniform = matches(words, r"\p{Ll}+|\p{Lu}{4,}")
+    return words.mask(uniform, words[uniform].str.capitalize())
 
 
 def _parts(names: pd.Series) -> pd.DataFrame:

@@ -28,6 +28,7 @@ GIVEN_NAME, IDENTIFIED_NAME, STATUS, TRACE = (
     "trace",
 )
 _WORKING = [GIVEN_NAME, IDENTIFIED_NAME, STATUS, TRACE, "species"]
+_DOUBTS = ["genus_doubt", "species_doubt"]
 
 # Žliobaitė (2022), section 3.1.
 SEVERAL, NAMED, OPEN, DOUBTFUL = 1.0, 0.9, 0.7, 0.5
@@ -97,12 +98,15 @@ def resolve_names(
             "or give the ranks in a taxon table (--traits)."
         )
     caps = np.where(doubt & (uncertain == "downweight"), DOUBTFUL, 1.0)
+    counts = regroup(record_counts(community), taxa=groups)
     named = replace(
         _moved(community, names, unnamed),
-        matrix=_merged_values(community, groups, caps, _certainties(names) if weigh else None),
+        matrix=_merged_values(
+            community, groups, caps, _certainties(names) if weigh else None, counts
+        ),
         taxa=_taxon_table(community.taxa, names, groups, pd.Index(taxa, name="taxon"), rank),
         measure="certainty" if weigh else community.measure,
-        record_counts=regroup(record_counts(community), taxa=groups),
+        record_counts=counts,
     )
     sentences = _sentences(rank, uncertain, drop_traces, int(names["renamed"].sum()), weigh)
     named = named.after(sentences, *dropped)
@@ -111,7 +115,7 @@ def resolve_names(
         return replace(named, record_counts=None)
     examples = tuple(map(str, named.sites.index[emptied][:5]))
     lost = Dropped(f"left with no {rank or 'taxon'}", int(emptied.sum()), "sites", examples)
-    return named.take(sites=~emptied).after(None, lost)
+    return named.take(sites=~emptied if emptied.any() else None).after(None, lost)
 
 
 def record_counts(community: Community) -> sparse.csr_array:
@@ -126,19 +130,23 @@ def describe_names(taxa: pd.DataFrame, synonyms: Mapping[str, str] | None = None
     names = parse_names(given).assign(**{GIVEN_NAME: given})
     names["open"] = names["species"].isna() & (GIVEN_NAME in table or given.str.contains(" "))
     if IDENTIFIED_NAME in table:
-        original = parse_names(table[IDENTIFIED_NAME].fillna(given))
-        names["open"] = original["species"].isna()
-        names[["genus_doubt", "species_doubt"]] |= original[["genus_doubt", "species_doubt"]]
-    ending = rank_by_ending(names["head"].where(names["genus"].isna()))
+        identified = table[IDENTIFIED_NAME].dropna()
+        original = parse_names(identified[identified != given[identified.index]])
+        names.loc[original.index, "open"] = original["species"].isna()
+        names.loc[original.index, _DOUBTS] |= original[_DOUBTS]
+    ending = rank_by_ending(names["head"][names["genus"].isna()]).reindex(names.index)
+    bare = names["species"].isna()
     for rank in RANKS_AND_KINGDOM[1:]:
         known = table.get(rank, pd.Series(index=table.index)).astype("str")
         names[rank] = names["head"].where(ending == rank, known)
-        names["genus"] = names["genus"].mask((names["head"] == known) & names["species"].isna())
+        if rank in table:
+            names["genus"] = names["genus"].mask(bare & (names["head"] == known))
     if "genus" in table:
         listed = bare_genus(table["genus"])
         trusted = listed.notna() | (GIVEN_NAME in table and names["species"].isna())
         names["genus"] = names["genus"].mask(trusted, listed)
-        names["subgenus"] = parse_names(table["genus"])["subgenus"].fillna(names["subgenus"])
+        subgenera = parse_names(table["genus"][matches(table["genus"], r".*\(.*")])["subgenus"]
+        names["subgenus"] = subgenera.reindex(names.index).fillna(names["subgenus"])
         if IDENTIFIED_NAME not in table:  # a list of genera says nothing of the species
             names["open"] &= given != table["genus"]
     if "species" in table and GIVEN_NAME in table:
@@ -236,7 +244,11 @@ def _certainties(names: pd.DataFrame) -> Floats:
 
 
 def _merged_values(
-    community: Community, groups: Ints, caps: Floats, weights: Floats | None
+    community: Community,
+    groups: Ints,
+    caps: Floats,
+    weights: Floats | None,
+    counts: sparse.csr_array,
 ) -> sparse.csr_array:
     values = community.matrix.copy()
     if weights is None and community.measure == "abundance":
@@ -245,8 +257,7 @@ def _merged_values(
     values.data = np.minimum(own, caps[values.indices])
     merged = regroup(values, taxa=groups, largest=True)
     if weights is not None:
-        several = regroup(record_counts(community), taxa=groups).data > 1
-        merged.data[several & (merged.data > DOUBTFUL)] = SEVERAL
+        merged.data[(counts.data > 1) & (merged.data > DOUBTFUL)] = SEVERAL
     return merged
 
 
@@ -260,6 +271,8 @@ def _taxon_table(
 
 
 def _count(community: Community, names: pd.DataFrame, which: Array, reason: str) -> Dropped:
+    if not which.any():
+        return Dropped(reason, 0)
     records = record_counts(community).sum(axis=0)[which]
     commonest = names[GIVEN_NAME][which].iloc[np.argsort(-records, kind="stable")[:50]]
     return Dropped(reason, int(records.sum()), examples=tuple(commonest.dropna().unique()[:5]))

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import IO, TypeVar
 
-import numpy as np
+import pyarrow as pa
 
 from coenos.errors import InputError
 from coenos.io.files import damaged
@@ -17,34 +17,51 @@ MAX_WORKERS = 4  # each holds a few chunks in memory
 
 _Result = TypeVar("_Result")
 _SEARCHED_LINES = 1000
+_TAIL_BYTES = 1 << 15
 
 
-def utf8_pieces(stream: IO[bytes], encoding: str, size: int, where: str) -> Iterator[bytes]:
-    """A file's content as UTF-8, about ``size`` bytes at a time."""
-    pieces = iter(lambda: stream.read(size), b"")
+def as_utf8(stream: IO[bytes], encoding: str, where: str) -> Callable[[memoryview], int]:
+    """A function that fills a buffer with the stream's next bytes as UTF-8, and counts them."""
     if encoding == "utf_8":
-        yield from pieces
-        return
-    try:
-        yield from (text.encode() for text in codecs.iterdecode(pieces, encoding))
-    except UnicodeError:
-        raise damaged(where, "its text encoding breaks off or changes") from None
+        return stream.readinto  # type: ignore[attr-defined, no-any-return]
+    decoder = codecs.getincrementaldecoder(encoding)()
+
+    def fill(buffer: memoryview) -> int:
+        data = stream.read(len(buffer) // 4)
+        try:
+            data = decoder.decode(data, not data).encode()
+        except UnicodeError:
+            raise damaged(where, "its text encoding breaks off or changes") from None
+        buffer[: len(data)] = data
+        return len(data)
+
+    return fill
 
 
 def whole_rows(
-    pieces: Iterable[bytes], skip: int, quoted: bool, where: str
+    fill: Callable[[memoryview], int],
+    size: int,
+    skip: int,
+    is_row: Callable[[bytes], bool] | None,
+    where: str,
 ) -> Iterator[memoryview]:
-    """Chunks that each end with a row, after the first ``skip`` lines."""
+    """Chunks of about ``size`` bytes that each end with a row, after the first ``skip`` lines.
+
+    Where values may be quoted, ``is_row`` tells a line that surely is a whole row.
+    """
     top = re.compile(rb"(?:[^\r\n]*+(?:\r\n|\r(?=[^\n])|\n)){%d}" % skip)
     rest, started = b"", False
-    for piece in pieces:
-        rest += piece
-        if not started and (found := top.match(rest)):
-            rest, started = rest[found.end() :], True
-        if started and (end := _last_row_end(rest, quoted)):
-            yield memoryview(rest)[:end]
-            rest = rest[end:]
-        if len(rest) > MAX_LINE_BYTES:
+    while True:
+        data = memoryview(pa.allocate_buffer(len(rest) + size)).cast("B")  # pooled, so cheap
+        data[: len(rest)] = rest
+        if not (count := fill(data[len(rest) :])):
+            break
+        data = data[: len(rest) + count]
+        if not started and (found := top.match(data)):
+            data, started = data[found.end() :], True
+        if end := started and _last_row_end(data, is_row):
+            yield data[:end]
+        if len(rest := data[end:].tobytes()) > MAX_LINE_BYTES:
             raise endless(where)
     if rest and started:
         yield memoryview(rest)
@@ -73,14 +90,16 @@ def endless(where: str) -> InputError:
     )
 
 
-def _last_row_end(data: bytes, quoted: bool) -> int:
-    """The last line end outside quotation marks: an even number of them come before it.
-
-    A lone mark, as in 5" pots, upsets that count; then any line end will do.
-    """
+def _last_row_end(chunk: memoryview, is_row: Callable[[bytes], bool] | None) -> int:
+    """The last line end outside quotation marks."""
+    lines = chunk[-_TAIL_BYTES:].tobytes().split(b"\n")[-3:]
+    if len(lines) == 3 and (is_row is None or is_row(lines[1])):
+        return len(chunk) - len(lines[2])
+    data = chunk.tobytes()
     ending = b"\n" if b"\n" in data else b"\r"
     end = last = data.rfind(ending, 0, len(data) - (ending == b"\r")) + 1
-    marks = int(np.count_nonzero(np.frombuffer(data, np.uint8, end) == ord('"'))) if quoted else 0
+    # An even number of marks come before it, unless there is a lone one, as in 5" pots.
+    marks = 0 if is_row is None else data.count(b'"', 0, end)
     for _ in range(_SEARCHED_LINES):
         if marks % 2 == 0:
             return end or (last if data.count(ending) > 50 else 0)

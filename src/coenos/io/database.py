@@ -13,6 +13,7 @@ from coenos.io.options import ReadOptions
 from coenos.io.records import Records
 from coenos.io.sheet import Header, Sheet
 from coenos.io.table import Table
+from coenos.patterns import replaced
 from coenos.taxonomy import GIVEN_NAME
 
 MANY_COLUMNS = 36  # of a wider download, only the columns that coenos knows are loaded
@@ -88,7 +89,7 @@ def gather(
     valued = table.column(options.value_column, "--value-column") if options.value_column else None
     sites, labels = group_sites(records, site_columns)
     telling = {*records.rank_columns(), *vocabulary.columns(names, "identification")}
-    taxa = records.group({*telling, *name_columns})
+    taxa = records.group(dict.fromkeys([*name_columns, *sorted(telling)]))
     traits = {*vocabulary.columns(names, "trait")}
     rest = {*range(len(names))} - telling - traits - {*name_columns, valued}
     rest -= {*vocabulary.columns(names, "identifier")}
@@ -99,7 +100,7 @@ def gather(
     taxon_table = records.frame(described | records.describe(telling | traits, taxa), None)
     taxon_table = taxon_table.reindex(range(len(taxa)))
     given = records.labels(name_columns, taxa.first, " ")
-    given = given.str.replace(r"(?:^| )(?:\\N|NA|0|\.)(?: |$)", " ", regex=True).str.strip()
+    given = replaced(given, r"^(?:\\N|NA|0|\.)(?: |$)| (?:\\N|NA|0|\.)$", "").str.strip()
     taxon_table[GIVEN_NAME] = given.mask(given == "")
     values, measure, step = read_values(records, valued, sites, taxa, options)
     measure = measure or ("abundance" if valued is None else None)

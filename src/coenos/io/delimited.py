@@ -4,7 +4,7 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
@@ -17,7 +17,7 @@ from pyarrow import csv as arrow_csv
 
 from coenos.errors import InputError
 from coenos.io.cells import Batch, Cells
-from coenos.io.chunks import MAX_LINE_BYTES, endless, in_order, utf8_pieces, whole_rows
+from coenos.io.chunks import MAX_LINE_BYTES, as_utf8, endless, in_order, whole_rows
 from coenos.io.files import CHUNK, check_shape, damaged, empty, encoding_of, open_bytes
 from coenos.io.sheet import HEAD_ROWS, Body, Header
 from coenos.patterns import matches
@@ -40,7 +40,6 @@ class DelimitedSheet:
 
     kind = "text"
     typed = False
-    workers = 1
 
     def __init__(
         self,
@@ -51,6 +50,10 @@ class DelimitedSheet:
         quoted: bool | None = None,
     ) -> None:
         self._path, self._member = path, member
+        self.workers = 1
+        self.on_parsed: Callable[[], object] = lambda: (
+            None
+        )  # called when the workers are free again
         self.where = f"{path.name}, {member}" if member else path.name
         with open_bytes(path, member) as stream:
             start, self._encoding = _start_and_encoding(stream, self.where)
@@ -81,12 +84,14 @@ class DelimitedSheet:
                 line += part.batch.n_rows + len(part.ragged)
                 unfinished = part.unfinished
                 yield part.batch
+            self.on_parsed()
             yield Batch.from_rows([*ragged.values()], columns)
 
         size = min(max(4 * CHUNK, 1500 * width), MAX_LINE_BYTES // 2)
         with open_bytes(self._path, self._member) as stream:
-            pieces = utf8_pieces(stream, self._encoding, size, self.where)
-            chunks = whole_rows(pieces, skip, self._quoted, self.where)
+            fill = as_utf8(stream, self._encoding, self.where)
+            is_row = partial(self._is_row, width) if self._quoted else None
+            chunks = whole_rows(fill, size, skip, is_row, self.where)
             parts = in_order(partial(self._parse, width, columns), chunks, self.workers)
             cells = Cells(batches(parts), len(columns), self.where)
         self._check_quotes(cells, width, unfinished)
@@ -96,6 +101,12 @@ class DelimitedSheet:
         short = {row: length for row, length in lengths if length < width}
         cut_off = bool(unfinished) and len(ragged.get(cells.n_rows + skip, header.names)) < width
         return Body(cells, np.append(regular, odd), short, cut_off)
+
+    def _is_row(self, width: int, line: bytes) -> bool:
+        """No line of a quoted comment looks like a whole row of a wide table."""
+        return (
+            line.count(self._separator.encode()) + 1 >= max(width, 20) and not line.count(b'"') % 2
+        )
 
     def _parse(self, width: int, columns: Sequence[int], chunk: memoryview) -> _Parsed:
         ragged: dict[int, str] = {}
@@ -156,7 +167,8 @@ class DelimitedSheet:
         """An unclosed quotation mark silently swallows the rows after it."""
         if not self._quoted:
             return
-        broken = cells.words[matches(cells.words, r".*[\r\n].*")]
+        broken = cells.words[cells.words.str.len() >= width]
+        broken = broken[matches(broken, r".*[\r\n].*")]
         for text in broken[broken.str.count(re.escape(self._separator)) >= max(width - 1, 1)]:
             if text.splitlines()[1].count(self._separator) == width - 1:
                 raise InputError(

@@ -1,6 +1,6 @@
 """Recognising a file's format, and handing it to its reader."""
 
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,7 +9,7 @@ import pandas as pd
 from coenos.errors import InputError
 from coenos.io import cornell, darwin, darwin_archive, neotoma, now, pbdb
 from coenos.io.delimited import DelimitedSheet
-from coenos.io.files import first_bytes
+from coenos.io.files import CHUNK
 from coenos.io.layout import find_layout
 from coenos.io.long import read_long
 from coenos.io.options import ReadOptions
@@ -19,26 +19,29 @@ from coenos.io.sources import open_sheet
 from coenos.io.table import Table
 from coenos.io.wide import read_transposed, read_wide, site_label_column
 from coenos.parallel import count_workers
-from coenos.provenance import Source, file_hash
+from coenos.provenance import Source
 
 _BY_LAYOUT = {"wide": read_wide, "transposed": read_transposed, "long": read_long}
 
 
-def read_file(path: Path, options: ReadOptions, seen: list[pd.Series] | None = None) -> Reading:
-    """Read one file, with its names as they stand."""
-    first_bytes(path)
-    with ThreadPoolExecutor(1) as pool:
-        digest = pool.submit(file_hash, path)
-        if count_workers(options.n_jobs) == 1:
-            digest.result()
-        try:
-            reading = _read_format(path, options, seen)
-        except MemoryError:
-            raise InputError(
-                f"{path.name} is too large for the memory that is free. "
-                "Split it, or leave out what the analysis does not need."
-            ) from None
-        source = Source(path.name, reading.format, digest.result(), reading.details)
+def read_file(
+    path: Path,
+    options: ReadOptions,
+    seen: list[pd.Series] | None,
+    on_parsed: Callable[[], object],
+) -> Reading:
+    """Read one file, with its names as they stand and its hash still to be filled in.
+
+    ``on_parsed`` may be called once the work that takes every core is over.
+    """
+    try:
+        reading = _read_format(path, options, seen, on_parsed)
+    except MemoryError:
+        raise InputError(
+            f"{path.name} is too large for the memory that is free. "
+            "Split it, or leave out what the analysis does not need."
+        ) from None
+    source = Source(path.name, reading.format, "", reading.details)
     community = reading.community
     if not community.n_occurrences:
         raise InputError(
@@ -53,12 +56,15 @@ def read_file(path: Path, options: ReadOptions, seen: list[pd.Series] | None = N
     )
 
 
-def _read_format(path: Path, options: ReadOptions, seen: list[pd.Series] | None) -> Reading:
+def _read_format(
+    path: Path, options: ReadOptions, seen: list[pd.Series] | None, on_parsed: Callable[[], object]
+) -> Reading:
     if darwin_archive.is_darwin_archive(path):
         return darwin_archive.read_darwin_archive(path, options, seen)
     sheet = open_sheet(path, options.sheet, community=True)
     if isinstance(sheet, DelimitedSheet):
-        sheet.workers = count_workers(options.n_jobs)
+        if path.stat().st_size > CHUNK and (workers := count_workers(options.n_jobs)) > 1:
+            sheet.workers, sheet.on_parsed = workers, on_parsed
         if sheet.start.lstrip().startswith(("{", "[{", "[\n", "[\r")):
             return pbdb.read_pbdb_json(path, options, seen)
         if cornell.is_cornell(sheet.start):

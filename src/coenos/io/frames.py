@@ -129,21 +129,24 @@ def describe(
 
 def typed(table: Table, codes: Ints, name: str, *, as_text: bool = False) -> pd.Series:
     """Cells as numbers if they all are numbers or missing, and else as text."""
+    values = table.numbers[codes]
+    if not as_text and len(values) and not np.isnan(values).any():
+        whole = (values == values.round()).all() and abs(values).max() < 2**53
+        return pd.Series(values.astype(np.int64) if whole else values)
     used = pd.unique(codes)
     numeric = np.isfinite(table.numbers[used])
     others = table.text(used[~numeric])
     regional = bool(_REGION.search(key(name)))
     worded = not numeric.any() and (others.eq("None").any() or (regional and "NA" in others.array))
     if not as_text and not worded and table.missing[used[~numeric]].all():
-        values = table.numbers[codes]
-        whole = numeric.all() and (values % 1 == 0).all() and (abs(values) < 2**53).all()
-        return pd.Series(values.astype(np.int64) if whole else values)
+        return pd.Series(values)
     if not as_text and not numeric.any() and (measured := _in_one_unit(table, used)) is not None:
         return pd.Series(measured.loc[codes].to_numpy())
     levels = others[~others.isin([*_NO_TEXT, "NA"])]
     among_codes = matches(levels, "[A-Z]{2}").all() and (regional or len(levels) > 0)
-    text = table.text(codes)
-    return text.mask(text.isin(_NO_TEXT if among_codes else [*_NO_TEXT, "NA", "N/A", "n/a"]))
+    unknown = others.isin(_NO_TEXT if among_codes else [*_NO_TEXT, "NA", "N/A", "n/a"])
+    positions = np.where(np.isin(codes, used[~numeric][unknown]), -1, codes)
+    return pd.Series(table.words.array.take(positions, allow_fill=True))
 
 
 def _in_one_unit(table: Table, used: Ints) -> pd.Series | None:

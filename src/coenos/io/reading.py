@@ -1,7 +1,9 @@
 """One function that reads community data in any format."""
 
 from collections.abc import Callable, Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -20,7 +22,7 @@ from coenos.io.name_tables import read_synonyms, read_unidentified
 from coenos.io.options import ReadOptions
 from coenos.io.records import Reading
 from coenos.labels import match_labels
-from coenos.provenance import Source
+from coenos.provenance import Source, file_hash
 from coenos.taxonomy import (
     GIVEN_NAME,
     LADDER,
@@ -31,6 +33,18 @@ from coenos.taxonomy import (
 AS_GIVEN = "given"
 
 Extra = FilePath | pd.DataFrame | None
+
+
+class _Hash:
+    """A file's hash. If started, a spare core works on it while the records are gathered."""
+
+    def __init__(self, path: Path) -> None:
+        self.result: Callable[[], str] = partial(file_hash, path)
+
+    def start(self) -> None:
+        pool = ThreadPoolExecutor(1)
+        self.result = pool.submit(self.result).result
+        pool.shutdown(wait=False)
 
 
 def read(
@@ -73,7 +87,7 @@ def read(
     """
     require_one_of((None, AS_GIVEN, *LADDER), rank=rank)
     files = [Path(paths)] if isinstance(paths, str | PathLike) else [*map(Path, paths)]
-    readings = _read_files(files, ReadOptions(**options))
+    readings, hashes = _read_files(files, ReadOptions(**options))
     accepted = synonyms if isinstance(synonyms, Mapping | None) else read_synonyms(synonyms)
 
     def name(reading: Reading) -> Community:
@@ -89,6 +103,7 @@ def read(
     if select is not None:
         community = select(community)
     community = name(replace(reading, community=community))
+    community = _with_hashes(community, hashes)
     if taxa is not None:
         community = community.with_taxa(taxa)
     if not isinstance(synonyms, Mapping | None):
@@ -99,17 +114,24 @@ def read(
     return community if unidentified is None else community.with_unidentified(unidentified)
 
 
-def _read_files(files: list[Path], options: ReadOptions) -> list[Reading]:
+def _read_files(files: list[Path], options: ReadOptions) -> tuple[list[Reading], list[_Hash]]:
     if not files:
         raise InputError("No file was named. Give the path of a table or a download.")
     if len({path.resolve() for path in files}) < len(files):
         raise InputError("A file is named twice and would count twice. Name it once.")
     seen: list[pd.Series] | None = [] if len(files) > 1 else None
-    readings = []
-    for path in files:
+    readings, hashes = [], [_Hash(path) for path in files]
+    for path, digest in zip(files, hashes, strict=True):
         with progress.step(f"Reading {path.name}"):
-            readings.append(read_file(path, options, seen))
-    return readings
+            readings.append(read_file(path, options, seen, digest.start))
+    return readings, hashes
+
+
+def _with_hashes(community: Community, hashes: list[_Hash]) -> Community:
+    sources = list(community.provenance.sources)
+    for at, digest in enumerate(hashes):
+        sources[at] = replace(sources[at], sha256=digest.result())
+    return replace(community, provenance=replace(community.provenance, sources=tuple(sources)))
 
 
 def _as_one(

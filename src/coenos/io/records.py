@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -39,6 +40,16 @@ class Groups:
     of_record: Ints
     first: Ints  # the first record of each
 
+    @classmethod
+    def by(cls, keys: Ints, size: int) -> Self:
+        """Group by whole numbers below ``size``, in order of appearance."""
+        first = np.full(size, -1, np.int32)
+        first[keys[::-1]] = np.arange(len(keys), dtype=np.int32)[::-1]
+        first = np.sort(first[first >= 0])
+        numbers = np.empty(size, np.int32)
+        numbers[keys[first]] = np.arange(len(first))
+        return cls(numbers.take(keys), first)
+
     def __len__(self) -> int:
         return len(self.first)
 
@@ -72,7 +83,7 @@ class Records:
                 f"{self.table.where} has no record to read: all {len(which):,} are {reason}."
             )
         self.dropped.append(Dropped(reason, int(which.sum())))
-        self.rows = self.rows[~which]
+        self.rows = self.rows[~which] if which.any() else self.rows
 
     def drop_seen(self, columns: Sequence[int], seen: list[pd.Series] | None) -> None:
         """Drop the records that an earlier file held, going by their identifiers."""
@@ -86,18 +97,21 @@ class Records:
 
     def group(self, columns: Iterable[int], spell: Callable[[Ints], Ints] | None = None) -> Groups:
         """Group the records by their words in some columns, in order of appearance."""
-        keys, size = np.zeros(len(self.rows), np.int64), 1
+        groups = None
         for column in columns:
-            codes = self.codes(column)
-            if size * len(self.table.words) >= 2**62:
-                keys, distinct = pd.factorize(keys)
-                size = len(distinct)
-            keys = keys * len(self.table.words) + (spell(codes) if spell else codes)
-            size *= len(self.table.words)
-        of_record, distinct = pd.factorize(keys)
-        first = np.empty(len(distinct), np.int64)
-        first[of_record[::-1]] = np.arange(len(keys))[::-1]
-        return Groups(of_record, first)
+            codes = spell(self.codes(column)) if spell else self.codes(column)
+            if groups is None:
+                groups = Groups.by(codes, len(self.table.words))
+                continue
+            # A later column mostly follows from the earlier ones, and splits off few records.
+            split = np.flatnonzero(codes[groups.first].take(groups.of_record) != codes)
+            if len(split):
+                keys = groups.of_record.copy()
+                pairs = keys[split].astype(np.int64) * len(self.table.words) + codes[split]
+                keys[split] = len(groups) + pd.factorize(pairs)[0]
+                groups = Groups.by(keys, len(groups) + len(split))
+        assert groups is not None
+        return groups
 
     def labels(self, columns: Sequence[int], records: Ints, joint: str) -> pd.Series:
         label = self.table.text(self.codes(columns[0])[records])
@@ -109,7 +123,7 @@ class Records:
         """Each group's first word in a column, and whether its records all agree on it."""
         codes = self.codes(column)
         shared = codes[groups.first]
-        if (differs := shared[groups.of_record] != codes).any():
+        if (differs := shared.take(groups.of_record) != codes).any():
             known = np.flatnonzero(~self._unlabelled[codes])[::-1]
             shared[groups.of_record[known]] = codes[known]
             differs = shared[groups.of_record[known]] != codes[known]
@@ -161,9 +175,11 @@ class Records:
     ) -> Community:
         """Add up the values, or count the records. Of certainties, the largest counts."""
         cells, shape = (sites.of_record, taxa.of_record), (len(sites), len(taxa))
+        counted = values is None
         values = np.ones(len(self.rows)) if values is None else values
         counts = sum_cells(*cells, values > 0, shape)
-        matrix = (max_cells if measure == "certainty" else sum_cells)(*cells, values, shape)
+        merge = max_cells if measure == "certainty" else sum_cells
+        matrix = counts if counted and measure != "certainty" else merge(*cells, values, shape)
         community = Community.from_matrix(
             matrix, sites=site_table, taxa=taxon_table, measure=measure
         )

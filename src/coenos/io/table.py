@@ -53,6 +53,8 @@ class Table:
         self._cells, self.words = body.cells, body.cells.words
         self._width = len(header.names)
         self.numbers = parse_numbers(self.words, decimal, typed=sheet.typed)
+        self._worded = np.isnan(self.numbers)
+        self._texts = self.words.array[self._worded]
         self._filled, self._filled_columns = body.cells.filled()
         order = np.argsort(body.lines, kind="stable")
         self._as_stored = bool((np.diff(order) > 0).all())
@@ -79,8 +81,10 @@ class Table:
         return pd.Series(self.words.array.take(codes))
 
     def matches(self, pattern: str) -> Array:
-        """Which words match ``pattern`` whole."""
-        return matches(self.words, pattern)
+        """Which words are no numbers and match ``pattern`` whole."""
+        matched = np.zeros(len(self.words), bool)
+        matched[self._worded] = matches(self._texts, pattern)
+        return matched
 
     @cached_property
     def missing(self) -> Array:
@@ -153,7 +157,7 @@ class Table:
         self._check_lengths()
         self._drop_where(self._is_units, np.arange(min(len(self) - 1, 1)), "of units")
         totals = self._cells.find(self.matches(_TOTAL)).rows[:100_000]
-        suspects = np.isin(self._rows, totals)
+        suspects = np.isin(self._rows, totals, kind="table")
         suspects[-3:] = True
         self._drop_where(self._is_total, np.flatnonzero(suspects)[-1000:], "of totals")
 
