@@ -1,12 +1,16 @@
 """Figures of a partition: its hierarchy, its modules by layer, and the trials behind it."""
 
+from collections.abc import Sequence
+from typing import Any
+
 import numpy as np
 from matplotlib.collections import PolyCollection
 from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
+from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from coenos.arrays import Floats
+from coenos.arrays import Floats, Ints
 from coenos.errors import InputError
 from coenos.plots.style import ACCENT, CONTRAST, MUTED, PALETTE, new_figure, styled
 from coenos.regions import Partition, Trials
@@ -18,6 +22,38 @@ _OTHERS = "#c3cacd"
 def module_colour(number: int) -> str:
     """The colour of a top module, counted from 1. The small ones share a grey."""
     return PALETTE[number - 1] if number <= N_COLOURED else _OTHERS
+
+
+def faded(colour: str, amount: float) -> tuple[float, ...]:
+    """A colour mixed with this share of white."""
+    return tuple(part + (1 - part) * amount for part in to_rgb(colour))
+
+
+def colour_numbers(partition: Partition, level: int = 1) -> Ints:
+    """Number the modules of ``level`` from 1 by falling flow, and give their parts the same.
+
+    Modules above that level come last, as the small ones do.
+    """
+    cut = np.unique(partition.at_level(level))
+    numbers = np.full(len(partition.parent), len(partition.parent) + N_COLOURED)
+    numbers[cut[np.argsort(-partition.flow[cut], kind="stable")]] = np.arange(1, len(cut) + 1)
+    return np.minimum(numbers[partition.ancestors].min(axis=1), N_COLOURED + 1)
+
+
+def module_legend(
+    figure: Figure, numbers: Ints, title: str, names: Sequence[str] = (), **placing: Any
+) -> None:
+    """A key to the colours of ``numbers``, which ``names`` may name from 1 on."""
+    labels = [*(names or map(str, range(1, N_COLOURED + 1)))][:N_COLOURED]
+    patches = [
+        Patch(
+            color=module_colour(number),
+            label=labels[number - 1] if number <= len(labels) else "others",
+        )
+        for number in np.unique(np.minimum(numbers, N_COLOURED + 1))
+    ]
+    sizes = {"fontsize": 8, "title_fontsize": 8, "handlelength": 1, "columnspacing": 1}
+    figure.legend(handles=patches, title=title, **sizes, **placing)
 
 
 @styled()
@@ -32,10 +68,10 @@ def plot_hierarchy(partition: Partition) -> Figure:
         start, width, level = left[module], partition.flow[module], partition.level[module]
         top, bottom = level - 0.46, level + 0.46
         boxes.append([(start, top), (start + width, top), (start + width, bottom), (start, bottom)])
-        full = np.array(to_rgb(module_colour(partition.rank[partition.ancestors[module, 0]])))
-        colours.append(full + (1 - full) * min(0.13 * (level - 1), 0.55))
+        full = module_colour(partition.rank[partition.ancestors[module, 0]])
+        colours.append(faded(full, min(0.13 * (level - 1), 0.55)))
         if width > 0.011 * len(name := partition.names[module]) + 0.006:
-            ink = "white" if colours[-1].mean() < 0.55 else "black"
+            ink = "white" if np.mean(colours[-1]) < 0.55 else "black"
             axes.text(start + width / 2, level, name, ha="center", va="center", color=ink, size=8)
     lines = np.minimum(0.6, 200 * partition.flow[shown])
     axes.add_collection(PolyCollection(boxes, fc=colours, ec="white", linewidths=lines))

@@ -35,11 +35,20 @@ class Table:
 
 
 @dataclass(frozen=True)
+class Interactive:
+    """A view that ``assets/<name>.js`` draws from ``data``, and ``assets/<name>.css`` styles."""
+
+    name: str
+    data: Any  # plain JSON
+    caption: str
+
+
+@dataclass(frozen=True)
 class Section:
     """A heading with paragraphs of plain text, figures and tables."""
 
     title: str
-    blocks: Sequence[str | Plot | Table]
+    blocks: Sequence[str | Plot | Table | Interactive]
 
 
 @dataclass(frozen=True)
@@ -74,6 +83,8 @@ def render(report: Report, images: Mapping[str, bytes]) -> str:
     environment.filters["cell"] = _cell
     environment.tests["plot"] = lambda block: isinstance(block, Plot)
     environment.tests["table"] = lambda block: isinstance(block, Table)
+    environment.tests["interactive"] = lambda block: isinstance(block, Interactive)
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     return environment.get_template("page.html").render(
         report=report,
         images={name: base64.b64encode(png).decode() for name, png in images.items()},

@@ -3,129 +3,215 @@
 import numpy as np
 import pandas as pd
 
+from coenos.arrays import Array
+from coenos.io.coastlines import CREDIT
 from coenos.io.network_data import Hypergraph
-from coenos.plots.regions import plot_hierarchy, plot_layers, plot_trials
-from coenos.regions import Partition
+from coenos.plots.maps import MOST_PANELS, plot_maps
+from coenos.plots.regions import colour_numbers, plot_hierarchy, plot_layers
+from coenos.plots.regions_support import plot_ordination
+from coenos.plots.regions_time import plot_through_time
+from coenos.regions.analysis import ordination
 from coenos.regions.description import describe, references
+from coenos.report import regions_evidence as evidence
+from coenos.report.navigator import navigator
 from coenos.report.page import Plot, Report, Section, Table
+from coenos.report.regions_findings import REFERENCES, age_range, findings, methods
 from coenos.workflow.regions import Regions
+from coenos.workflow.regions_atlas import Atlas
 
 _MOST_LISTED = 300
+_MOST_MAP_FIGURES = 3
 
 
 def build(result: Regions) -> Report:
-    partition, network = result.partition, result.network
-    choices = describe(network)
-    table = pd.DataFrame(
-        [(each.subject, each.sentence) for each in choices], columns=["choice", "made"]
-    )
+    atlas, network, sources = result.atlas, result.network, result.provenance.sources
     sections = [
-        Section("Modules", _modules(partition)),
-        *([] if network.nodes.layers is None else [Section("Layers", [_layers(partition)])]),
-        Section("Modelling choices", [Table(table, "Other choices give other modules.")]),
+        *(make(atlas) for make in (_modules, _time, _maps, evidence.support)),
+        evidence.solutions(result),
+        *(make(atlas) for make in (evidence.scales, evidence.models, _ordination)),
+        *(make(atlas) for make in (evidence.missing_links, evidence.placements)),
+        _choices(result),
     ]
-    if result.trials is not None and len(result.trials) > 1:
-        caption = "Each trial is an independent search. The shortest code, in orange, is reported."
-        sections.append(Section("Search", [Plot("trials", plot_trials(result.trials), caption)]))
+    text = " ".join([*(each.sentence for each in describe(network)), methods(result)])
+    title = "Faunas and regions" if result.community is not None else "Modules of a network"
     links = "hyperedge memberships" if isinstance(network.data, Hypergraph) else "links"
+    size = f"{len(network.nodes):,} nodes and {len(network.weights):,} {links}"
+    if (community := result.community) is not None:
+        size = f"{community.n_sites:,} sites and {community.n_taxa:,} taxa, as {size}"
     return Report(
-        title="Faunas and regions" if result.community is not None else "Modules of a network",
-        subtitle=f"{len(network.nodes):,} nodes and {len(network.weights):,} {links}",
-        findings=_findings(result),
-        sections=sections,
-        methods=" ".join([*(each.sentence for each in choices), _search_method(result)]),
-        references=references(network),
+        title=title + (f" in {sources[0].name}" if sources else ""),
+        subtitle=size,
+        findings=findings(result),
+        sections=[section for section in sections if section is not None],
+        methods=text,
+        references=[
+            *references(network),
+            *(full for cited, full in REFERENCES.items() if cited in text),
+        ],
         provenance=result.provenance,
     )
 
 
-def _findings(result: Regions) -> list[str]:
-    partition = result.partition
-    bits = f"{partition.codelength:.4f} bits a step"
-    plain = f"{partition.one_level_codelength:.4f}"
-    if partition.saving <= 0 and result.trials is not None:
-        return [f"No modules were found: no division describes the flow in less than {bits}."]
-    top = partition.flow[partition.level == 1]
-    main = int(np.searchsorted(np.cumsum(top), 0.95)) + 1
-    findings = [f"Top modules: {len(top):,}. The largest holds {top[0]:.0%} of the flow"]
-    findings[0] += f", and the {main:,} largest hold 95%." if 1 < main < len(top) else "."
-    if partition.n_levels > 1:
-        findings.append(
-            f"They divide into {partition.labels(-1).max():,} smallest modules, "
-            f"nested up to {partition.n_levels} levels deep."
-        )
-    change = "shorter" if partition.saving > 0 else "longer"
-    findings.append(
-        f"With these modules a random walk takes {bits} to describe, against {plain} without: "
-        f"{abs(partition.saving):.1%} {change}."
+def _modules(atlas: Atlas) -> Section:
+    partition, table = atlas.partition, atlas.modules
+    listed = table.loc[table["flow"].nlargest(_MOST_LISTED).index]
+    columns = {"module": listed.index, "indicators": listed["name"], "level": listed["level"]}
+    columns |= {"flow (%)": 100 * listed["flow"], "exit (%)": 100 * listed["exit"]}
+    columns |= {name: listed[name] for name in ("sites", "taxa") if name in listed} or {
+        "nodes": listed["nodes"]
+    }
+    if "first_bin" in listed or "max_ma" in listed:
+        columns["time"] = [age_range(row) for row in listed.to_dict("records")]
+    if len(box := listed.filter(regex="^(paleo_)?(west|east|south|north)$").columns):
+        name = "palaeo-extent" if box[0].startswith("paleo") else "extent"
+        columns[name] = [_extent(*row) for row in listed[box].to_numpy()]
+    if "support" in listed:
+        columns |= {"support": listed["support"], "supported": listed["supported"]}
+    return Section(
+        "Modules",
+        [
+            "A module is a group of nodes among which a random walker stays for long. Its flow is "
+            "the share of time spent in it. Module 2:1 is the largest part of module 2. Each is "
+            "named by its indicators: the taxa that are common in it and rare elsewhere.",
+            navigator(partition, table, atlas.settings.level),
+            Plot(
+                "hierarchy",
+                plot_hierarchy(partition),
+                "Each module lies under the one that holds it.",
+            ),
+            Table(
+                pd.DataFrame(columns),
+                "The largest modules of all levels. Every node is in modules.csv, and every module in",
+                "module_summary.csv",
+            ),
+        ],
     )
-    if result.network.model.prior is None:
-        findings.append(
-            "Sparse data can be compressed even when they are random, so the saving alone does "
-            "not show that the modules are real."
-        )
-    return findings
 
 
-def _modules(partition: Partition) -> list[str | Plot | Table]:
+def _extent(west: float, east: float, south: float, north: float) -> str:
+    if np.isnan(west):
+        return ""
+    decimals = 0 if max(north - south, abs(east - west)) > 5 else 2
+    lat, lon = (
+        " to ".join(f"{abs(value):.{decimals}f}°{sides[int(value < 0)]}" for value in ends)
+        for ends, sides in (((south, north), "NS"), ((west, east), "EW"))
+    )
+    return f"{lat}, {lon}"
+
+
+def _time(atlas: Atlas) -> Section | None:
+    partition, timeline, transitions = atlas.partition, atlas.timeline, atlas.transitions
+    if timeline is None or transitions is None:
+        if partition.network.nodes.layers is None:
+            return None
+        caption = "The top modules that share each layer. A node may change module between layers."
+        return Section("Layers", [Plot("layers", plot_layers(partition), caption)])
+    level, tested = atlas.settings.level, atlas.cores is not None
     blocks: list[str | Plot | Table] = [
-        "A module is a group of nodes among which a random walker stays for long. Its flow is "
-        "the share of time spent in it. Module 2:1 is the largest part of module 2.",
         Plot(
-            "hierarchy", plot_hierarchy(partition), "Each module lies under the one that holds it."
-        ),
-        Table(_module_table(partition, 1), "Top modules. Every node is listed in", "modules.csv"),
-    ]
-    if partition.n_levels > 1:
-        blocks.append(
-            Table(_module_table(partition, 2), "The largest modules of the second level.")
+            "layers",
+            plot_through_time(partition, timeline, atlas.modules, transitions, level=level),
+            "Above, each bin's flow by module. Below, the large modules of all levels, each as "
+            "thick as its share of the bin."
+            + (
+                " Pale ones are unsupported. Solid lines are abrupt transitions, and dotted ones gradual."
+                if tested
+                else ""
+            ),
         )
-    return blocks
+    ]
+    if len(transitions):
+        blocks.append(
+            "At a transition, over half of the flow passes from older modules to younger ones; the "
+            "step is the share that passes at the boundary itself. Turnover is the share of records "
+            "whose taxa do not cross it, and the background is the median at other boundaries."
+            + (
+                " It is abrupt if the two cores stand apart, the step is over a half and recurs in "
+                "70% of the replicates, and the turnover is half as much again as the background. "
+                "A change in who sampled what can look as abrupt as an extinction."
+                if tested
+                else ""
+            )
+        )
+        blocks.append(
+            Table(transitions.dropna(axis=1, how="all"), "Transitions.", "transitions.csv")
+        )
+    return Section("Through time" if timeline.dated else "Layers", blocks)
 
 
-def _layers(partition: Partition) -> Plot:
-    caption = "The top modules that share each layer. A node may change module between layers."
-    return Plot("layers", plot_layers(partition), caption)
-
-
-def _module_table(partition: Partition, level: int) -> pd.DataFrame:
-    modules = np.flatnonzero(partition.level == level)
-    modules = modules[np.argsort(-partition.flow[modules], kind="stable")[:_MOST_LISTED]]
-    members = partition.membership.groupby(partition.ancestors[partition.home, level - 1])
-    return pd.DataFrame(
-        {
-            "module": partition.names[module],
-            "flow (%)": 100 * partition.flow[module],
-            "exit (%)": 100 * partition.exit[module],
-            **_contents(members.get_group(module)),
-        }
-        for module in modules
+def _maps(atlas: Atlas) -> Section | None:
+    sites, places, regions = atlas.sites, atlas.places, atlas.bioregions
+    if sites is None or regions is None or (places is None and "bin" not in sites):
+        return None
+    text = "A bioregion is a module that holds some, but not nearly all, of the sites"
+    text += " of a time bin. Each bin numbers its own." if "bin" in sites else "."
+    blocks: list[str | Plot | Table] = [text]
+    if places is not None:
+        pale = ~sites["region_supported"].to_numpy() if "region_supported" in sites else None
+        caption = "Bioregions" + ("." if pale is None else "; the pale ones are unsupported.")
+        caption += (
+            " Positions are those of the time, so today's coasts are not drawn."
+            if places.past
+            else f" {CREDIT}"
+        )
+        for number, bins in enumerate(_pages(sites, places.known), 1):
+            figure = plot_maps(places, sites["region"].to_numpy(), bins, pale=pale)
+            blocks.append(Plot("maps" if number == 1 else f"maps_{number}", figure, caption))
+    largest = regions.loc[regions["sites"].nlargest(_MOST_LISTED).index.sort_values()]
+    blocks.append(
+        Table(
+            largest, "The largest bioregions. Every site is in site_modules.csv.", "bioregions.csv"
+        )
     )
+    return Section("Bioregions", blocks)
 
 
-def _contents(members: pd.DataFrame) -> dict[str, object]:
-    distinct = members.drop_duplicates("node_id")
-    contents: dict[str, object] = {"nodes": len(distinct)}
-    if "kind" in members:
-        kinds = distinct["kind"]
-        contents |= {"sites": (kinds == "site").sum(), "taxa": (kinds == "taxon").sum()}
-    if "layer_id" in members:
-        names = members["layer" if "layer" in members else "layer_id"].to_numpy()
-        ends = names[[members["layer_id"].argmin(), members["layer_id"].argmax()]]
-        contents["layers"] = " to ".join(map(str, dict.fromkeys(ends)))
-    if "kind" in members and (members["kind"] != "site").any():
-        members = members[members["kind"] != "site"]
-    heaviest = members.groupby("node", sort=False)["flow"].sum().nlargest(5)
-    return contents | {"most visited": ", ".join(map(str, heaviest.index))}
+def _pages(sites: pd.DataFrame, known: Array) -> list["pd.Series | None"]:
+    """The sites' bins for each figure of maps. Of too many bins, those with most sites."""
+    if "bin" not in sites:
+        return [None]
+    bins = sites["bin"]
+    counts = bins[known].value_counts(sort=False)
+    kept = counts.index[
+        counts.index.isin(counts[counts > 0].nlargest(_MOST_MAP_FIGURES * MOST_PANELS).index)
+    ]
+    if kept.empty:
+        return [None]
+    pages = np.array_split(np.asarray(kept), -(-len(kept) // MOST_PANELS))
+    return [bins.cat.set_categories(page) for page in pages]
 
 
-def _search_method(result: Regions) -> str:
-    if result.trials is None:
-        return "We scored a given partition with the map equation, without searching."
-    kind = "two-level" if result.two_level else "multilevel"
-    origin = " from a given partition" if result.started_from_partition else ""
-    seed = f" (seed {result.seed})" if isinstance(result.seed, int) else ""
-    return (
-        f"We minimised the {kind} map equation (Rosvall and Bergstrom 2008, 2011){origin}, and "
-        f"kept the best of {len(result.trials):,} trials{seed}."
+def _ordination(atlas: Atlas) -> Section | None:
+    community, node, partition = atlas.community, atlas.site_node, atlas.partition
+    if community is None or node is None:
+        return None
+    if (
+        min(np.count_nonzero(community.richness), np.count_nonzero(community.occupancy))
+        < ordination.FEWEST
+    ):
+        return None
+    numbers, cut = colour_numbers(partition, atlas.settings.level), np.unique(atlas.cut)
+    names = partition.names[cut[np.argsort(-partition.flow[cut], kind="stable")]].tolist()
+    scores = ordination.ordinate(community)[node >= 0]
+    caption = (
+        "The sites in a correspondence analysis, which knows nothing of the modules. Modules that "
+        "are separate clouds are distinct faunas; those that touch divide a gradient."
     )
+    figure = plot_ordination(scores, numbers[atlas.cut[node[node >= 0]]], names)
+    return Section("Ordination", [Plot("ordination", figure, caption)])
+
+
+def _choices(result: Regions) -> Section:
+    rows = [("preparation", step) for step in result.provenance.steps]
+    if (community := result.community) is not None and not result.network.model.presence:
+        pooled = community.collections is not None
+        value = (
+            "the share of its site's collections that hold the taxon"
+            if pooled
+            else f"its {community.measure}"
+        )
+        rows.append(("weights", f"An occurrence weighed {value}."))
+    rows += [(each.subject, each.sentence) for each in describe(result.network)]
+    rows.append(("search and tests", methods(result)))
+    table = pd.DataFrame(rows, columns=["choice", "made"])
+    return Section("Modelling choices", [Table(table, "Other choices give other modules.")])

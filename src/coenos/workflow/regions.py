@@ -1,28 +1,27 @@
-"""From occurrences or a network to a hierarchy of faunas and regions."""
+"""From occurrences or a network to faunas and regions, with the evidence for them."""
 
 import csv
-from dataclasses import asdict, dataclass, replace
-from os import PathLike
+from dataclasses import asdict, dataclass, fields, replace
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from scipy import sparse
-
-from coenos import progress
-from coenos.errors import InputError, require_at_least
-from coenos.io.network_data import Hypergraph, LinkedNodes
-from coenos.io.networks import is_network_file
+from coenos.errors import InputError
+from coenos.io.network_data import LinkedNodes
 from coenos.io.output import as_text, write_csv
 from coenos.parallel import Seed
 from coenos.provenance import Provenance
-from coenos.regions import Model, Network, Partition, Trials, build_network, score, search
+from coenos.regions import Model, Network, Partition, Trials, score, search
+from coenos.workflow.regions_input import LayerNames, network_of, read_occurrences, with_layer_names
+from coenos.workflow.regions_settings import Validation
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from coenos.community import Community
-
-CELL_KM = 1000
+    from coenos.regions.analysis import Landscape
+    from coenos.workflow.regions_atlas import Atlas
+    from coenos.workflow.regions_evidence import Evidence
 
 # Beyond this, network.net would take longer to write than the search takes to run.
 _MOST_SAVED_LINKS = 2_000_000
@@ -30,16 +29,18 @@ _MOST_SAVED_LINKS = 2_000_000
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Regions:
-    """The modules of a network, with the data and the trials behind them.
+    """The modules of a network, with the data, the trials and the tests behind them.
 
     Attributes
     ----------
     partition : Partition
-        The best one found, or the one given to be scored.
+        The best one found, with any supported groups of loose modules; or the one to be scored.
     trials : Trials or None
         Every trial's partition. None if there was no search.
     community : Community or None
         The occurrences as they entered the network, after any binning and pooling.
+    validation : Validation
+        The settings, with their defaults filled in.
     """
 
     command: ClassVar[str] = "regions"
@@ -50,6 +51,8 @@ class Regions:
     two_level: bool
     started_from_partition: bool
     seed: Seed
+    validation: Validation
+    _atlas: "Atlas | None" = None
 
     @property
     def network(self) -> Network:
@@ -63,10 +66,25 @@ class Regions:
     def codelength(self) -> float:
         return self.partition.codelength
 
+    @cached_property
+    def atlas(self) -> "Atlas":
+        """The tables: ``modules``, ``sites``, ``bioregions``, ``transitions`` and more."""
+        from coenos.workflow.regions_atlas import Atlas
+        from coenos.workflow.regions_evidence import Evidence
+
+        return self._atlas or Atlas(Evidence(self.partition), self.community, None, self.validation)
+
+    @property
+    def evidence(self) -> "Evidence":
+        """The tests: ``support``, ``nulls``, ``sweep``, ``models``, ``link_skill`` and more."""
+        return self.atlas.evidence
+
     @property
     def membership(self) -> "pd.DataFrame":
         """A row a node, as in ``modules.csv``."""
-        return self.partition.membership
+        import pandas as pd
+
+        return pd.DataFrame(self._node_columns())
 
     def summary(self) -> dict[str, Any]:
         partition, network = self.partition, self.network
@@ -81,8 +99,10 @@ class Regions:
             "physical_nodes": len(network.nodes.ids),
             "links": len(network.weights),
             "trial_codelengths": [] if self.trials is None else self.trials.codelengths,
+            **({} if self._atlas is None else self._atlas.summary()),
             "settings": {
                 **asdict(network.model),
+                **asdict(self.validation),
                 "trials": 0 if self.trials is None else len(self.trials),
                 "two_level": self.two_level,
                 "started_from_partition": self.started_from_partition,
@@ -91,8 +111,9 @@ class Regions:
         }
 
     def write_files(self, folder: Path) -> None:
-        _write_columns(self.partition.node_columns(), folder / "modules.csv")
-        self.partition.write(*(folder / f"modules.{kind}" for kind in ("tree", "ftree", "clu")))
+        _write_columns(self._node_columns(), folder / "modules.csv")
+        paths = (folder / f"modules.{kind}" for kind in ("tree", "ftree", "clu"))
+        self.partition.write(*paths, level=self.validation.level)
         if self.community is not None and self.community.collections is not None:
             pooled = self.community.collections.sites["pooled_site"]
             write_csv(pooled.rename_axis("collection").reset_index(), folder / "collections.csv")
@@ -102,29 +123,48 @@ class Regions:
             as_given or network.flow.links.n_expanded() <= _MOST_SAVED_LINKS
         ):
             network.write(folder / "network.net")
+        if self._atlas is not None:
+            self._atlas.write_files(folder)
+
+    def _node_columns(self) -> dict[str, Any]:
+        columns, atlas = self.partition.node_columns(), self._atlas
+        if atlas and atlas.cores and atlas.evidence.support:
+            columns["support"] = atlas.evidence.support.share()[atlas.cut]
+            columns["is_core"] = atlas.cores.is_core
+        return columns
 
     def __repr__(self) -> str:
-        partition = self.partition
-        return (
-            f"{self.network}\nTop modules: {partition.n_top_modules:,}. "
-            f"Levels of modules: {partition.n_levels}.\nCodelength: {partition.codelength:.6f} "
-            f"bits, against {partition.one_level_codelength:.6f} without modules."
-        )
+        partition, atlas = self.partition, self._atlas
+        lines = [
+            f"{self.network}",
+            f"Top modules: {partition.n_top_modules:,}. Levels of modules: {partition.n_levels}.",
+            f"Codelength: {partition.codelength:.6f} bits, against "
+            f"{partition.one_level_codelength:.6f} without modules.",
+        ]
+        if atlas and atlas.has_structure is False:
+            lines.append("There is no supported structure.")
+        elif atlas and atlas.cores and atlas.supported is not None:
+            firm = partition.network.flow.nodes[atlas.supported[atlas.cut]].sum()
+            lines.append(
+                f"Supported modules hold {firm:.0%} of the flow, and cores {atlas.cores.flow:.0%}."
+            )
+        return "\n".join(lines)
 
 
 def find_regions(
     data: Any,
     model: Model | None = None,
     *,
-    trials: int = 10,
     two_level: bool = False,
     start: Any = None,
     pool: bool = True,
+    samples: Any = None,
+    layer_names: LayerNames | None = None,
     seed: Seed = 0,
     n_jobs: int | None = None,
     **choices: Any,
 ) -> Regions:
-    """Find the nested faunas and regions that best compress a random walk on the data.
+    """Find the nested faunas and regions that best compress a random walk, and test them.
 
     Dated occurrences that are not yet in time bins are put in stages, which become the
     layers. Collections with palaeocoordinates are then pooled in cells 1,000 km across.
@@ -135,89 +175,78 @@ def find_regions(
         A `Community`, the path of an occurrence file or a network file, a `Network`, or
         anything else that `coenos.regions.build_network` takes.
     model, **choices
-        A `coenos.regions.Model`, its settings by name, or both.
-    trials : int
-        The number of independent searches. 0 only scores ``start``.
+        A `coenos.regions.Model`, its settings by name, or both. ``choices`` also takes those of
+        `Validation`, such as ``trials`` and ``bootstraps``; ``bootstraps=0, checks=False``
+        leaves only the search.
     two_level : bool
         Find modules without submodules.
     start
         A partition to begin from, in any form that `coenos.regions.score` takes.
     pool : bool
         False keeps each collection as a site of its own.
+    samples
+        New samples to place in the modules: a `Community`, a labelled table or a path.
+    layer_names : mapping or path
+        Names for the numbers of a network file's layers or hyperedges. Stages bring their ages.
 
     Examples
     --------
-    >>> regions = find_regions([[1, 1, 0, 0], [1, 1, 0, 0], [0, 0, 1, 1], [0, 0, 1, 1]])
-    >>> regions.membership["module"].tolist()
+    >>> table = [[1, 1, 0, 0], [1, 1, 0, 0], [0, 0, 1, 1], [0, 0, 1, 1]]
+    >>> find_regions(table, bootstraps=20).membership["module"].tolist()
     [1, 1, 2, 2, 1, 1, 2, 2]
     """
-    require_at_least(0, trials=trials)
-    if trials == 0 and start is None:
+    names = {field.name for field in fields(Validation)} & {*choices}
+    settings = Validation(**{name: choices.pop(name) for name in names})
+    if settings.trials == 0 and start is None:
         raise InputError("With 0 trials there is no search. Give a partition to score (start).")
-    community = None
-    if isinstance(data, Network):
-        network = data if model is None and not choices else _remodelled(data, model, choices)
-    else:
-        model = replace(model or Model(), **choices)
-        if _holds_occurrences(data):
-            data = community = _prepared(data, model, pool)
-        with progress.step("Building the network"):
-            network = build_network(data, model)
+    network, community = network_of(data, model, choices, pool=pool)
+    if layer_names is not None:
+        if community is not None:
+            raise InputError("Only the layers of a network file take names. Leave them out.")
+        network = with_layer_names(network, layer_names)
+    settings = settings.settled(occurrences=community is not None)
+    new = None if samples is None else _placeable(samples, network, community)
     given = None if start is None else score(network, start)
-    if trials == 0 and given is not None:
-        return Regions(given, None, community, two_level, True, seed)
-    found = search(
-        network, trials=trials, two_level=two_level, start=given, seed=seed, n_jobs=n_jobs
-    )
-    return Regions(found.best, found, community, two_level, given is not None, seed)
+    effort: dict[str, Any] = {"two_level": two_level, "seed": seed, "n_jobs": n_jobs}
+    trials, landscape = _searched(network, settings, given, effort)
+    best = trials.best if trials else given
+    assert best is not None
+    result = Regions(best, trials, community, two_level, given is not None, seed, settings)
+    if settings.bare and new is None and landscape is None:
+        return result
+
+    from coenos.regions.analysis import Landscape
+    from coenos.workflow.regions_atlas import Atlas
+    from coenos.workflow.regions_evidence import gather_evidence
+
+    if landscape is None and trials and len(trials) > 1:
+        landscape = Landscape(trials, settings.threshold)
+    evidence = gather_evidence(best, community, new, settings, **effort)
+    atlas = Atlas(evidence, community, landscape, settings)
+    return replace(result, partition=evidence.partition, _atlas=atlas)
 
 
-def _remodelled(network: Network, model: Model | None, choices: dict[str, Any]) -> Network:
-    return network.with_model(**{**(asdict(model) if model else {}), **choices})
+def _searched(
+    network: Network, settings: Validation, start: Partition | None, effort: dict[str, Any]
+) -> tuple[Trials | None, "Landscape | None"]:
+    if settings.trials == 0:
+        return None, None
+    if settings.trials is not None:
+        return search(network, trials=settings.trials, start=start, **effort), None
+    from coenos.regions.analysis import explore
+
+    limits: dict[str, Any] = {"max_trials": settings.max_trials, "threshold": settings.threshold}
+    landscape = explore(network, start=start, **limits, **effort)
+    return landscape.trials, landscape
 
 
-def _holds_occurrences(data: Any) -> bool:
-    if isinstance(data, str | PathLike):
-        return not is_network_file(data)
-    if sparse.issparse(data):
-        return bool(data.shape[0] != data.shape[1])
-    return not (isinstance(data, LinkedNodes | Hypergraph) or hasattr(data, "is_directed"))
+def _placeable(samples: Any, network: Network, community: "Community | None") -> "Community":
+    """The samples, refused before the search if they cannot be placed after it."""
+    from coenos.regions.analysis.placement import match_taxa
 
-
-def _prepared(data: Any, model: Model, pool: bool) -> "Community":
-    """The occurrences, in stages and cells if they are to be layered by time."""
-    from coenos import io, prepare
-    from coenos.community import as_community
-
-    community = io.read(data) if isinstance(data, str | PathLike) else as_community(data)
-    unit = model.layers or model.hyperedges
-    asked = unit == "time" or (model.representation == "multilayer" and not unit)
-    if model.relations or not (asked or (unit is None and model.representation is None)):
-        return community
-    if "time_index" not in community.sites:
-        if not (asked or _mostly(community, "max_ma") or _mostly(community, "early_interval")):
-            return community
-        try:
-            binned = prepare.bin_ages(community)
-        except InputError:
-            if asked:
-                raise
-            return community
-        if not asked and binned.sites["time_index"].nunique() < 2:
-            return community
-        community = binned
-    if (
-        pool
-        and not model.hyperedges
-        and not community.collections
-        and _mostly(community, "paleolat")
-    ):
-        return prepare.pool_cells(community, CELL_KM)
-    return community
-
-
-def _mostly(community: "Community", column: str) -> bool:
-    return column in community.sites and bool(community.sites[column].notna().mean() > 0.5)
+    new = read_occurrences(samples)
+    match_taxa(network, community, new)
+    return new
 
 
 def _write_columns(columns: dict[str, Any], path: Path) -> None:

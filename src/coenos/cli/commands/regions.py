@@ -88,27 +88,79 @@ class ModelOptions:
         return choices
 
 
+@Parameter(name="*", group=Group("Validation", sort_key=1.6))
+@dataclass(frozen=True, kw_only=True)
+class ValidationOptions:
+    """How the modules are tested.
+
+    Parameters
+    ----------
+    bootstraps
+        The number of replicates. Default: 100, or 0 for a network with --no-report.
+    resample
+        What a replicate redraws: the count behind each link, or whole collections.
+    level
+        The level of the modules that get cores and colours: 1 for the top, -1 for the lowest.
+    confidence
+        The share of replicates in which a core must stay whole.
+    shuffles
+        The shuffled data sets in each null test; 0 skips them. Default: 10 to 100, by size.
+    max_trials
+        Search until new trials bring no new solution, but at most this often. Default: 20 to 200.
+    threshold
+        The distance within which two trials count as one solution.
+    markov_times
+        The times to sweep, such as 1,2,4,8. Default: 0.7 to 32, and none with --no-report.
+    shortest
+        Report the shortest tree as it is, without a module around parts that it leaves loose.
+    """
+
+    bootstraps: int | None = None
+    resample: Literal["counts", "collections"] = "counts"
+    level: int = 1
+    confidence: float = 0.95
+    shuffles: int | None = None
+    max_trials: int | None = None
+    threshold: float = 0.2
+    markov_times: str | None = None
+    shortest: _Flag = False
+
+    def choices(self) -> dict[str, Any]:
+        """The settings of `coenos.workflow.regions_settings.Validation`."""
+        try:
+            times = tuple(map(float, (self.markov_times or "").replace(",", " ").split()))
+        except ValueError:
+            raise InputError(
+                f'--markov-times is "{self.markov_times}"; write it as 1,2,4.'
+            ) from None
+        return asdict(self) | {"markov_times": times}
+
+
 def regions(
     files: Annotated[list[Path], Parameter(name="DATA")],
     /,
     *,
-    trials: int = 10,
+    trials: int | None = None,
     two_level: _Flag = False,
     start: Path | None = None,
     no_pooling: _Flag = False,
     network: _Flag = False,
+    place: Path | None = None,
+    layer_names: Path | None = None,
     model: ModelOptions = ModelOptions(),
+    validation: ValidationOptions = ValidationOptions(),
     reading: DataOptions = DataOptions(),
     run: RunOptions = RunOptions(),
 ) -> None:
-    """Find faunas and regions: nested modules of sites and taxa, or of any network.
+    """Find faunas and regions: nested modules of sites and taxa, with their support.
 
     Parameters
     ----------
     files
         Occurrences, or a network: Pajek, links, or Infomap's multilayer, state or hypergraph file.
     trials
-        The number of independent searches. 0 only scores the partition in --start.
+        The number of independent searches. 0 only scores the partition in --start. Default: until
+        new trials bring no new solution, or 10 for a network.
     two_level
         Find modules without submodules.
     start
@@ -117,6 +169,10 @@ def regions(
         Do not pool each stage's collections in cells of 1,000 km on their palaeocoordinates.
     network
         Read DATA as a network, whatever it looks like.
+    place
+        A file of new, undated samples to place in the modules.
+    layer_names
+        Rows of a number and a name for a network's layers or hyperedges. Stages bring their ages.
     """
 
     def compute() -> "Regions":
@@ -127,6 +183,8 @@ def regions(
         chosen = Model(**model.choices())
         settings: dict[str, Any] = {"trials": trials, "two_level": two_level, "start": start}
         settings |= {"pool": not no_pooling, "seed": run.seed, "n_jobs": run.jobs}
+        settings |= {"samples": place, "layer_names": layer_names, "checks": not run.no_report}
+        settings |= validation.choices()
         if not (network or any(map(is_network_file, files))):
             return find_regions(reading.load(files, seed=run.seed), chosen, **settings)
         if len(files) > 1 or reading != DataOptions():

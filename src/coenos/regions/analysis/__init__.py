@@ -1,0 +1,8 @@
+"""What a partition is worth, and what it means: support, alternatives, nulls and names.
+
+The public names are listed in ``__init__.pyi`` and load on first use.
+"""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

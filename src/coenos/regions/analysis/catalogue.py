@@ -1,0 +1,133 @@
+"""What each module is: its indicator taxa, its age range and its extent."""
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from coenos.arrays import Floats, Ints
+from coenos.community import Community
+from coenos.io.geojson import longitude_range
+from coenos.regions.analysis.geography import places_of
+from coenos.regions.analysis.nesting import Nesting
+from coenos.regions.analysis.timeline import Timeline, site_nodes, span, timeline_of
+from coenos.regions.flow import indicator, reciprocal, scale_rows
+from coenos.regions.partition import Partition
+
+_NAMED_BY = 3
+
+
+def indicator_taxa(
+    partition: Partition, community: Community | None = None, *, top: int = 10
+) -> pd.DataFrame:
+    """The ``top`` taxa of every module, by their indicator value: specificity times fidelity.
+
+    Specificity is the share of a taxon's sites that are in the module, and fidelity the share of
+    the module's sites that hold it. Where sites are no nodes, they are instead the share of the
+    taxon's flow that is in the module, and that flow over the most visited taxon's.
+
+    Examples
+    --------
+    >>> from coenos.regions import build_network, search
+    >>> reefs = Community.from_matrix(np.kron(np.eye(2), np.ones((3, 2))), taxa=list("abcd"))
+    >>> indicator_taxa(search(build_network(reefs)).best, reefs)["taxon"].tolist()
+    ['a', 'b', 'c', 'd']
+    """
+    nodes, sites = partition.network.nodes, site_members(partition, community)
+    if community is not None and sites is not None:
+        names, amounts = community.taxa.index.to_numpy(object), sites @ community.presences()
+        totals, full = community.occupancy * 1.0, sites.sum(axis=1)
+    else:
+        visits = scale_rows(indicator(nodes.physical), partition.network.flow.nodes)
+        names, amounts = nodes.names, Nesting.of(partition).members() @ visits
+        totals, full = visits.sum(axis=0), amounts.max(axis=1).toarray()
+    cells = amounts.tocoo()
+    specificity = cells.data * reciprocal(totals)[cells.col]
+    fidelity = cells.data * reciprocal(full)[cells.row]
+    order = np.lexsort((cells.col, -specificity * fidelity, cells.row))
+    rank = np.arange(len(order)) - np.searchsorted(cells.row[order], cells.row[order]) + 1
+    order, rank = order[rank <= top], rank[rank <= top]
+    columns = {"path": partition.names[cells.row[order]], "rank": rank}
+    columns |= {"taxon": names[cells.col[order]], "indicator": (specificity * fidelity)[order]}
+    return pd.DataFrame(columns | {"specificity": specificity[order], "fidelity": fidelity[order]})
+
+
+def describe_modules(partition: Partition, community: Community | None = None) -> pd.DataFrame:
+    """A row for every module, indexed by path: its ``name``, size, age range and extent.
+
+    The name is its three best indicators. The age range holds the middle 90% of its flow in the
+    time bins or, without bins, of its sites' ages. The extent is in the frame that the maps use;
+    across the date line, ``west`` exceeds ``east``.
+    """
+    best = indicator_taxa(partition, community, top=_NAMED_BY).astype({"taxon": str})
+    names = best.pivot(index="path", columns="rank", values="taxon")
+    names = names.reindex(index=partition.names[1:], columns=range(1, _NAMED_BY + 1))
+    table = partition.modules
+    table.insert(0, "name", [", ".join(row[pd.notna(row)]) for row in names.to_numpy(object)])
+    columns = _kinds(partition)
+    timeline, sites = timeline_of(partition.network, community), site_members(partition, community)
+    if timeline is not None:
+        columns |= _bin_ranges(partition, timeline)
+    if community is not None and sites is not None:
+        if timeline is None or not timeline.dated:
+            columns |= _age_ranges(sites, community.sites)
+        columns |= _extents(sites, community.sites)
+    return table.assign(**{name: np.asarray(values)[1:] for name, values in columns.items()})
+
+
+def site_members(partition: Partition, community: Community | None) -> sparse.csr_array | None:
+    """Modules by sites: 1 where the module holds the site. None if sites are no nodes."""
+    node = None if community is None else site_nodes(partition.network, community.n_sites)
+    if node is None:
+        return None
+    members = Nesting.of(partition).members()[:, node].multiply(node >= 0).tocsr()
+    members.eliminate_zeros()
+    return members
+
+
+def _kinds(partition: Partition) -> dict[str, Ints]:
+    nodes = partition.network.nodes
+    if nodes.kinds is None:
+        return {}
+    held = (Nesting.of(partition).members() @ indicator(nodes.physical)) > 0
+    kinds = nodes.kinds[: held.shape[1]]
+    plurals = {"site": "sites", "taxon": "taxa"}
+    return {
+        name: held @ (kinds == kind).astype(int) for kind, name in plurals.items() if kind in kinds
+    }
+
+
+def _bin_ranges(partition: Partition, timeline: Timeline) -> dict[str, Floats]:
+    shares, bins = timeline.shares(Nesting.of(partition)).toarray(), timeline.bins
+    first, last = (bins.iloc[ends].reset_index() for ends in span(shares))
+    columns = {"first_bin": first["bin"], "last_bin": last["bin"]}
+    if timeline.dated:
+        columns |= {"max_ma": first["max_ma"], "min_ma": last["min_ma"]}
+    return {name: values.where(shares.any(axis=1)) for name, values in columns.items()}
+
+
+def _age_ranges(members: sparse.csr_array, sites: pd.DataFrame) -> dict[str, Floats]:
+    ages = sites.reindex(columns=["max_ma", "min_ma"]).astype(float)
+    if not ages.notna().all(axis=1).any():
+        return {}
+    cells = members.tocoo()
+    grouped = ages.iloc[cells.col].groupby(cells.row)
+    bounds = {
+        "max_ma": grouped["max_ma"].quantile(0.95),
+        "min_ma": grouped["min_ma"].quantile(0.05),
+    }
+    return {name: values.reindex(range(members.shape[0])) for name, values in bounds.items()}
+
+
+def _extents(members: sparse.csr_array, sites: pd.DataFrame) -> dict[str, Floats]:
+    if (places := places_of(sites)) is None:
+        return {}
+    rows, known = np.full((members.shape[0], 5), np.nan), places.known
+    for row, held in zip(rows, np.split(members.indices, members.indptr[1:-1]), strict=True):
+        if len(held := held[known[held]]):
+            lon, lat = places.lon[held], places.lat[held]
+            area = len(np.unique(lon + 1j * lat)) * places.cell_km2 if places.cell_km2 else np.nan
+            row[:] = *longitude_range(lon), lat.min(), lat.max(), area
+    names = [
+        ("paleo_" if places.past else "") + side for side in ("west", "east", "south", "north")
+    ]
+    return dict(zip([*names, *(["area_km2"] if places.cell_km2 else [])], rows.T, strict=False))

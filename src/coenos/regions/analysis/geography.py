@@ -1,0 +1,86 @@
+"""Where sites lie: their coordinates, their cells' outlines and their extent on the globe."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from coenos.arrays import Array, Floats
+from coenos.prepare.cells import EARTH_KM2
+
+_PAST, _PRESENT, _CELL = ["paleolon", "paleolat"], ["lon", "lat"], ["cell_lon", "cell_lat"]
+
+
+@dataclass(frozen=True, eq=False)
+class Places:
+    """The positions of sites in one frame, past or present. NaN where unknown.
+
+    Attributes
+    ----------
+    past : bool
+        They are palaeocoordinates, which do not belong on today's map.
+    cell_km2 : float or None
+        The area of each site, if the sites are cells of this frame. Positions are then centres.
+    """
+
+    lon: Floats
+    lat: Floats
+    past: bool
+    cell_km2: float | None = None
+
+    @property
+    def known(self) -> Array:
+        return ~np.isnan(self.lon + self.lat)
+
+    def outlines(self, steps: int = 4) -> Floats:
+        """Sites by points by (lon, lat): each cell's edge, anticlockwise from its southern corner.
+
+        Longitudes run on from the centre's, so they may pass ±180. A HEALPix cell is a square
+        standing on its corner in the plane of the HEALPix projection (Górski et al. 2005).
+        """
+        assert self.cell_km2 is not None
+        radius = 45 / round(np.sqrt(EARTH_KM2 / 12 / self.cell_km2))
+        turn = np.arange(4 * steps) / steps
+        across = np.interp(turn, range(5), [0, 1, 0, -1, 0]) * radius
+        up = np.interp(turn, range(5), [-1, 0, 1, 0, -1]) * radius
+        lon, sine = self.lon[:, None], np.sin(np.radians(self.lat))[:, None]
+        middle, width = lon // 90 * 90 + 45, np.minimum(np.sqrt(3 * (1 - abs(sine))), 1)
+        x = middle + (lon - middle) * width + across
+        y = np.where(width < 1, np.sign(sine) * (90 - 45 * width), 67.5 * sine) + up
+        width = np.clip((90 - abs(y)) / 45, 0, 1)
+        sine = np.where(width < 1, np.sign(y) * (1 - width**2 / 3), y / 67.5)
+        lon = middle + np.divide(x - middle, width, out=np.zeros_like(x), where=width > 1e-7)
+        lon, lat = (
+            np.repeat(each, 1 + (turn % 2 == 0), 1) for each in (lon, np.degrees(np.arcsin(sine)))
+        )
+        # A corner on a pole is a whole edge on a map, so both such corners are given twice.
+        for first in (0, 2 * steps + 1):
+            pole = abs(lat[:, first]) > 90 - 1e-5
+            lon[pole, first : first + 2] = lon[pole][:, [first - 1, first + 2]]
+        return np.stack([lon, lat], axis=2)
+
+
+def places_of(sites: pd.DataFrame, *, past: bool | None = None) -> Places | None:
+    """The sites' positions in the past or the present; by default the past if most are known."""
+    if past is None:
+        past = _points(sites, _PAST).notna().all(axis=1).mean() > 0.5
+    points = _points(sites, _PAST if past else _PRESENT)
+    if not points.notna().all(axis=1).any():
+        return None
+    centres = _points(sites, _CELL)
+    if "n_collections" in sites and centres.notna().all(axis=None):
+        here, there = (_gap(centres, _points(sites, each)) for each in (_PAST, _PRESENT))
+        if past == (here <= there):
+            return Places(*centres.to_numpy().T, bool(past), float(sites["cell_km2"].iloc[0]))
+    lon, lat = points.to_numpy().T
+    return Places(np.where(abs(lon) > 180, (lon + 180) % 360 - 180, lon), lat, bool(past))
+
+
+def _points(sites: pd.DataFrame, columns: list[str]) -> pd.DataFrame:
+    return sites.reindex(columns=columns).astype(float)
+
+
+def _gap(first: pd.DataFrame, second: pd.DataFrame) -> float:
+    """The mean distance in degrees of longitude and latitude; a site without one is far away."""
+    apart = (first.to_numpy() - second.to_numpy() + 180) % 360 - 180
+    return float(np.nan_to_num(np.hypot(*apart.T), nan=180).mean())

@@ -1,0 +1,149 @@
+"""Which nodes make up each time bin, and so which modules."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from coenos.arrays import Array, Floats, Ints
+from coenos.community import Community
+from coenos.io.network_data import Hypergraph
+from coenos.prepare.timescale import look_up
+from coenos.regions.analysis.nesting import Nesting
+from coenos.regions.flow import indicator, reciprocal, scale_rows
+from coenos.regions.network import Network
+
+
+@dataclass(frozen=True, eq=False)
+class Timeline:
+    """The time bins of a network or, without ages, its ordered layers.
+
+    Attributes
+    ----------
+    bins : pandas.DataFrame
+        Oldest first, indexed by name, with ``max_ma`` and ``min_ma`` (NaN if undated).
+    nodes : scipy.sparse.csr_array
+        Bins by nodes: each node's share of the bin's flow.
+    taxa : scipy.sparse.csr_array
+        Bins by taxa: each taxon's share of the bin's records.
+    site_bins : array or None
+        The bin of each of a community's sites, or -1.
+    """
+
+    bins: pd.DataFrame
+    nodes: sparse.csr_array
+    taxa: sparse.csr_array
+    site_bins: Ints | None = None
+
+    @property
+    def dated(self) -> bool:
+        return not self.bins["max_ma"].hasnans
+
+    def shares(self, modules: Nesting) -> sparse.csr_array:
+        """Modules by bins: the share of each bin's flow in each module."""
+        return (modules.members() @ self.nodes.T).tocsr()
+
+    def turnover(self, earlier: int, later: int) -> float:
+        """1 less the larger of two bins' shares of records whose taxa are in the other as well."""
+        first, second = self.taxa[[earlier, later]].toarray()
+        return float(np.clip(1 - max(first[second > 0].sum(), second[first > 0].sum()), 0, 1))
+
+
+def site_nodes(network: Network, n_sites: int) -> Ints | None:
+    """The most visited node of each of a community's sites, or -1. None if sites are no nodes."""
+    nodes = network.nodes
+    if nodes.kinds is None or nodes.kinds[0] != "site":
+        return None
+    order = np.argsort(network.flow.nodes, kind="stable")
+    heaviest = np.full(len(nodes.ids), -1)
+    heaviest[nodes.physical[order]] = order
+    linked = np.bincount(network.data.nodes.physical[network.data.links.source], minlength=n_sites)
+    return np.where(linked[:n_sites] > 0, heaviest[:n_sites], -1)
+
+
+def timeline_of(network: Network, community: Community | None = None) -> Timeline | None:
+    """The network's bins, if it has two or more."""
+    data, model = network.data, network.model
+    if isinstance(data, Hypergraph):
+        found = _of_hyperedges(network, data)
+    elif data.nodes.layers is not None and not model.relations:
+        found = _of_layers(network)
+    else:
+        found = _of_sites(network, community)
+    if found is None or len(found.bins) < 2:
+        return None
+    found = _dated(found, community)
+    return None if isinstance(data, Hypergraph) and not found.dated else found
+
+
+def _timeline(names: Array, nodes: sparse.csr_array, taxa: sparse.csr_array) -> Timeline:
+    shares = (scale_rows(each.tocsr(), reciprocal(each.sum(axis=1))) for each in (nodes, taxa))
+    return Timeline(pd.DataFrame(index=pd.Index(names.astype(str), name="bin")), *shares)
+
+
+def _of_layers(network: Network) -> Timeline:
+    nodes, flow = network.nodes, network.flow.nodes
+    ids, layer = np.unique(np.asarray(nodes.layers), return_inverse=True)
+    names = np.array([nodes.layer_names.get(each, each) for each in ids.tolist()])
+    links = network.data.links
+    # A site lies in one layer only, so of a link's two ends the taxon has the more states.
+    ends = nodes.physical[np.stack([links.source, links.target])]
+    states = np.bincount(nodes.physical)[ends].mean(axis=1)
+    taxa = sparse.csr_array(
+        (links.weight, (layer[links.source], ends[int(states[1] >= states[0])]))
+    )
+    taxa.resize((len(ids), len(nodes.ids)))
+    return _timeline(names, scale_rows(indicator(layer), flow).T, taxa)
+
+
+def _of_hyperedges(network: Network, data: Hypergraph) -> Timeline:
+    links, shape = data.links, (len(data.edges), len(network.nodes))
+    states = network.model.representation == "multilayer"
+    node = np.arange(len(links)) if states else links.source
+    nodes = sparse.csr_array((links.weight, (links.target, node)), shape)
+    taxa = sparse.csr_array((links.weight, (links.target, links.source)), shape)
+    return _timeline(data.edges.names, nodes, taxa)
+
+
+def _of_sites(network: Network, community: Community | None) -> Timeline | None:
+    if community is None or "time_index" not in community.sites:
+        return None
+    _, first, code = np.unique(
+        community.sites["time_index"], return_index=True, return_inverse=True
+    )
+    taxa, node = indicator(code).T @ community.matrix, site_nodes(network, community.n_sites)
+    nodes = taxa
+    if node is not None:
+        ends, shape = (code[node >= 0], node[node >= 0]), (len(first), len(network.nodes))
+        nodes = sparse.csr_array((community.richness[node >= 0] * 1.0, ends), shape)
+    names = community.sites["time_bin"].to_numpy(object)[first]
+    return replace(_timeline(names, nodes, taxa), site_bins=code)
+
+
+def _dated(timeline: Timeline, community: Community | None) -> Timeline:
+    """Add ages from the bins' names, or else from their sites, and sort by them."""
+    names = timeline.bins.index
+    ages = look_up(names.to_series())
+    edges = names.str.extract(r"^([\d.e+-]+) to ([\d.e+-]+) Ma$").apply(
+        pd.to_numeric, errors="coerce"
+    )
+    ages = ages.fillna(edges.set_axis(ages.columns, axis=1).set_axis(names))
+    binned = community is not None and "time_bin" in community.sites
+    labels = community.sites["time_bin"].astype(str) if community and binned else pd.Series([])
+    if community is not None and labels.isin(names).any():
+        own = community.sites.reindex(columns=ages.columns).groupby(labels).median()
+        ages = ages.fillna(own.reindex(names))
+    known = ages.notna().all(axis=1).to_numpy()
+    if known.mean() < 0.8 or names.has_duplicates:
+        return replace(timeline, bins=ages * np.nan)
+    rows = np.flatnonzero(known)[np.argsort(-ages[known].mean(axis=1).to_numpy(), kind="stable")]
+    site_bins = names[rows].get_indexer(labels) if labels.isin(names).any() else None
+    return Timeline(ages.iloc[rows], timeline.nodes[rows], timeline.taxa[rows], site_bins)
+
+
+def span(shares: Floats, kept: float = 0.9) -> tuple[Ints, Ints]:
+    """For each row of weights by bin, the first and last bin of the middle ``kept`` share."""
+    running = np.cumsum(shares, axis=1)
+    first, last = (running >= running[:, -1:] * (1 + side * kept) / 2 for side in (-1, 1))
+    return first.argmax(axis=1), last.argmax(axis=1)
