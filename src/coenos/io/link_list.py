@@ -7,7 +7,7 @@ from itertools import islice
 import numpy as np
 
 from coenos.io.link_rows import Rows
-from coenos.io.network_data import LinkedNodes, Links, Nodes
+from coenos.io.network_data import LinkedNodes, Links, Nodes, distinct
 
 _HEADER = re.compile(
     r"""^[ \t]*"?(?:source|from|node[ _]?1)"?(?:[ \t]*[,;][ \t]*|[ \t]+)"?(?:target|to|node[ _]?2)"?
@@ -42,7 +42,7 @@ def parse_link_list(text: str, file: str) -> LinkedNodes:
             at = np.array([known.setdefault(name, len(known)) for name in ends])
             return LinkedNodes(Nodes.named(list(known)), Links(at[::2], at[1::2], weights))
         numbers = np.array(ends, np.int64).reshape(-1, 2), weights
-    ids, at = np.unique(numbers[0], return_inverse=True)
+    ids, at = distinct(numbers[0])
     nodes = replace(Nodes.named(list(map(str, ids.tolist()))), ids=ids)
     return LinkedNodes(nodes, Links(at[:, 0], at[:, 1], numbers[1]))
 

@@ -5,6 +5,7 @@ import re
 import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any, NoReturn, TextIO
 
 import numpy as np
@@ -13,7 +14,8 @@ from coenos.arrays import Array, Floats, Ints
 from coenos.errors import InputError
 
 LARGEST_ID = 2**32 - 1
-_ROWS_AT_ONCE = 50_000
+ROWS_AT_ONCE = 100_000
+_PIECE = re.compile(r"(?s:.{1,1000000}).*")
 _FIELD = re.compile(r'"([^"]*)"|(#.*)|(\S+)')
 
 
@@ -86,32 +88,47 @@ class Rows:
         for line, cells, weight in self.weighted(columns):
             ids.append([self.whole(line, cell) for cell in cells])
             weights.append(weight)
-        return np.array(ids, np.int64).reshape(-1, len(columns)), np.array(weights)
+        return np.array(ids, np.uint32).reshape(-1, len(columns)), np.array(weights)
 
     def clean_numbers(self, width: int) -> tuple[Ints, Floats] | None:
         """`numbers` at NumPy's speed, or None if any row needs a closer look."""
-        lines = self.text.split("\n")
         for weight in ([("weight", np.float64)], []):
             try:
                 with warnings.catch_warnings(action="ignore"):  # a section may be empty
                     kind = [("ids", np.uint32, (width,)), *weight]
-                    table = np.loadtxt(lines, kind, delimiter=self.separator, ndmin=1)
+                    table = np.loadtxt(
+                        _split_lines(self.text), kind, delimiter=self.separator, ndmin=1
+                    )
             except ValueError:
                 continue
             weights = table["weight"].copy() if weight else np.ones(len(table))
             if ((weights >= 0) & (weights < np.inf)).all():
-                return table["ids"].astype(np.int64), weights
+                return table["ids"].copy(), weights
         return None
+
+
+def format_rows(row: str, *columns: Array) -> Array:
+    """Rows by columns: the pieces of text that join up to ``row % values`` for each row.
+
+    Examples
+    --------
+    >>> "".join(format_rows("%d:%.1f ", np.array([3, 3]), np.array([0.5, 2])).flat)
+    '3:0.5 3:2.0 '
+    """
+    pieces = np.empty((len(columns[0]), len(columns)), object)
+    for place, (form, column) in enumerate(zip(row.split("%")[1:], columns, strict=True)):
+        at: Any = slice(None)
+        if column.dtype != object:  # ranks and flows repeat, so spell each only once
+            column, at = np.unique(column, return_inverse=True)
+        pieces[:, place] = np.array([*map(f"%{form}".__mod__, column.tolist())], object)[at]
+    return pieces
 
 
 def write_rows(stream: TextIO, row: str, *columns: Array) -> None:
     """Write ``row % values`` for each row of ``columns``."""
-    for start in range(0, len(columns[0]), _ROWS_AT_ONCE):
-        parts = [column[start : start + _ROWS_AT_ONCE].tolist() for column in columns]
-        cells: list[Any] = [None] * (len(parts) * len(parts[0]))
-        for position, part in enumerate(parts):
-            cells[position :: len(parts)] = part
-        stream.write(row * len(parts[0]) % tuple(cells))
+    for start in range(0, len(columns[0]), ROWS_AT_ONCE):
+        pieces = format_rows(row, *(column[start : start + ROWS_AT_ONCE] for column in columns))
+        stream.write("".join(pieces.ravel().tolist()))
 
 
 def quotable(names: Array) -> Array:
@@ -120,6 +137,11 @@ def quotable(names: Array) -> Array:
     if re.search('["\r\n]', "".join(texts)):
         texts = [" ".join(text.replace('"', "'").splitlines()) for text in texts]
     return np.array(texts, object)
+
+
+def _split_lines(text: str) -> Iterator[str]:
+    """The lines of ``text``, without holding them all: they take five times its memory."""
+    return chain.from_iterable(piece[0].split("\n") for piece in _PIECE.finditer(text))
 
 
 def _trailing_blanks(cells: list[str]) -> int:

@@ -5,12 +5,13 @@ from pathlib import Path
 from typing import TextIO
 
 import numpy as np
+from scipy import sparse
 
 from coenos._version import __version__
 from coenos.arrays import Array, Floats, Ints
 from coenos.errors import InputError
-from coenos.io.link_rows import Rows, quotable, write_rows
-from coenos.io.network_data import Links, Nodes
+from coenos.io.link_rows import ROWS_AT_ONCE, Rows, format_rows, quotable, write_rows
+from coenos.io.network_data import Nodes
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,19 +58,30 @@ def write_tree(tree: ModuleTree, path: Path) -> None:
         write_rows(stream, row, *(column[order] for column in columns))
 
 
-def append_links(tree: ModuleTree, module: Ints, links: Links, path: Path) -> None:
-    """Turn a .tree file into an .ftree. ``links`` join the ranks of each ``module``'s children."""
-    order = np.argsort(module, kind="stable")
-    columns = links.source[order], links.target[order], links.weight[order]
-    bounds = np.searchsorted(module[order], np.arange(len(tree.paths) + 1)).tolist()
+def append_links(
+    tree: ModuleTree, parent: Ints, rank: Ints, links: sparse.csr_array, path: Path
+) -> None:
+    """Turn a .tree file into an .ftree.
+
+    ``links`` has a row for each child, be it a node or a module, with its ``parent`` and
+    ``rank``. Column k holds the flow to its sibling of rank k.
+    """
+    order = np.lexsort((rank, parent))
+    first_child = np.searchsorted(parent[order], np.arange(len(tree.paths) + 1))
+    first_link = np.concatenate([[0], np.cumsum(np.diff(links.indptr)[order])])[first_child]
+    batches = np.flatnonzero(np.diff(first_link[:-1] // ROWS_AT_ONCE)) + 1
     with path.open("a", encoding="utf-8", newline="\n") as stream:
         stream.write(f"*Links {'directed' if tree.directed else 'undirected'}\n")
         stream.write("#*Links path enterFlow exitFlow numEdges numChildren\n")
-        for at, name in enumerate(["root", *tree.paths[1:]]):
-            start, end = bounds[at : at + 2]
-            flows = f"{tree.enter[at]:.9g} {tree.exit[at]:.9g}"
-            stream.write(f"*Links {name} {flows} {end - start} {tree.n_children[at]}\n")
-            write_rows(stream, "%d %d %.6g\n", *(column[start:end] for column in columns))
+        for batch in np.split(np.arange(len(tree.paths)), batches):
+            children = order[first_child[batch[0]] : first_child[batch[-1] + 1]]
+            part = links[children].tocoo()
+            rows = format_rows("%d %d %.6g\n", rank[children][part.row], part.col, part.data)
+            for at in batch.tolist():
+                own = rows[slice(*first_link[at : at + 2] - first_link[batch[0]])]
+                name, flows = tree.paths[at] or "root", f"{tree.enter[at]:.9g} {tree.exit[at]:.9g}"
+                stream.write(f"*Links {name} {flows} {len(own)} {tree.n_children[at]}\n")
+                stream.write("".join(own.ravel().tolist()))
 
 
 def write_clu(tree: ModuleTree, modules: Ints, path: Path) -> None:

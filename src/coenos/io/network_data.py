@@ -9,6 +9,17 @@ import numpy as np
 from coenos.arrays import Array, Floats, Ints
 
 
+def distinct(ids: Ints) -> tuple[Ints, Ints]:
+    """The sorted, distinct ``ids`` and the position of each id among them, in little memory."""
+    if (largest := int(ids.max(initial=0))) < 4 * ids.size:
+        present = np.zeros(largest + 1, bool)
+        present[ids] = True
+        return np.flatnonzero(present), (np.cumsum(present, dtype=np.int32) - 1)[ids]
+    keys = np.sort(ids, axis=None)
+    keys = np.append(keys[:1], keys[1:][keys[1:] != keys[:-1]])
+    return keys.astype(np.int64), np.searchsorted(keys, ids).astype(np.int32)
+
+
 @dataclass(frozen=True, eq=False)
 class Nodes:
     """The nodes of a network, each of which is a state of one physical node.
@@ -47,8 +58,7 @@ class Nodes:
         self, physical: Ints, layers: Ints, names: Mapping[int, str] | None = None
     ) -> tuple[Self, Ints]:
         """A state for each distinct pair of a physical node and a layer, and each pair's state."""
-        pairs = layers.astype(np.int64) * len(self.ids) + physical
-        keys, state = np.unique(pairs, return_inverse=True)
+        keys, state = distinct(layers * np.int64(len(self.ids)) + physical)
         layer, node = np.divmod(keys, len(self.ids))
         states = np.arange(len(keys))
         return type(self)(self.ids, self.names, node, self.kinds, states, layer, names or {}), state

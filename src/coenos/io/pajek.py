@@ -11,7 +11,7 @@ import numpy as np
 from coenos.arrays import Array, Floats, Ints
 from coenos.errors import InputError
 from coenos.io.link_rows import Rows, quotable, write_rows
-from coenos.io.network_data import Hypergraph, LinkedNodes, Links, Nodes
+from coenos.io.network_data import Hypergraph, LinkedNodes, Links, Nodes, distinct
 
 _SYNONYMS = {"nodes": "vertices", "links": "edges", "multiplex": "multilayer"}
 _COLUMNS = {
@@ -122,15 +122,17 @@ def _sections(text: str, file: str) -> Iterator[_Section]:
 def _table(sections: Sequence[_Section], *names: str) -> tuple[Ints, Floats]:
     """The rows of all the sections with these names."""
     parts: list[tuple[Ints, Floats]] = [
-        (np.zeros((0, len(_COLUMNS[names[0]])), np.int64), np.zeros(0))
+        (np.zeros((0, len(_COLUMNS[names[0]])), np.uint32), np.zeros(0))
     ]
     for name, _, rows in sections:
         if name in names and name.endswith("list"):
             lists = [[rows.whole(line, cell) for cell in cells] for line, cells in rows.fields()]
             pairs = [(ids[0], other) for ids in lists for other in ids[1:]]
-            parts.append((np.array(pairs, np.int64).reshape(-1, 2), np.ones(len(pairs))))
+            parts.append((np.array(pairs, np.uint32).reshape(-1, 2), np.ones(len(pairs))))
         elif name in names:
             parts.append(rows.numbers(_COLUMNS[name]))
+    if len(parts) == 2:
+        return parts[1]
     ids, weights = zip(*parts, strict=True)
     return np.concatenate(ids), np.concatenate(weights)
 
@@ -141,18 +143,10 @@ def _vertices(sections: Sequence[_Section], used: Ints) -> tuple[Nodes, Ints]:
     for name, numbers, rows in sections:
         if name == "vertices":
             listed |= _vertex_names(rows, numbers)
-    given = np.fromiter(listed, np.int64, len(listed))
-    ids, at = _distinct(np.concatenate([given, used.ravel()]))
+    given = np.fromiter(listed, np.uint32, len(listed))
+    ids, at = distinct(np.concatenate([given, used.ravel()]))
     names = [listed.get(number) or str(number) for number in ids.tolist()]
     return replace(Nodes.named(names), ids=ids), at[len(given) :].reshape(used.shape)
-
-
-def _distinct(ids: Ints) -> tuple[Ints, Ints]:
-    """`numpy.unique` with its inverse, without sorting where the ids are dense."""
-    if ids.max(initial=0) > 4 * len(ids):
-        return np.unique(ids, return_inverse=True)
-    present = np.bincount(ids) > 0
-    return np.flatnonzero(present), (np.cumsum(present) - 1)[ids]
 
 
 def _vertex_names(rows: Rows, numbers: list[int]) -> dict[int, str]:
@@ -210,14 +204,16 @@ def _states(sections: Sequence[_Section], ends: Ints) -> tuple[Nodes, Ints]:
 
 def _layered(sections: Sequence[_Section], ids: Ints, layers: Ints) -> tuple[Nodes, Array]:
     physical, at = _vertices(sections, ids)
-    nodes, states = physical.in_layers(at.ravel(), layers.ravel())
-    return nodes, states.reshape(-1, 2)
+    return physical.in_layers(at, layers)
 
 
 def _layers(sections: Sequence[_Section]) -> LinkedNodes:
     (intra, weights), (inter, strengths) = _table(sections, "intra"), _table(sections, "inter")
-    ids = np.concatenate([intra[:, [1, 2]], inter[:, [1, 1]]])
-    nodes, at = _layered(sections, ids, np.concatenate([intra[:, [0, 0]], inter[:, [0, 2]]]))
+    if len(inter):
+        ids = np.concatenate([intra[:, 1:], inter[:, [1, 1]]])
+        nodes, at = _layered(sections, ids, np.concatenate([intra[:, [0, 0]], inter[:, [0, 2]]]))
+    else:
+        nodes, at = _layered(sections, intra[:, 1:], intra[:, :1])
     inside, across = at[: len(intra)], at[len(intra) :]
     couplings = Links(across[:, 0], across[:, 1], strengths) if len(inter) else None
     links = Links(inside[:, 0], inside[:, 1], weights)

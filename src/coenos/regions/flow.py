@@ -94,7 +94,7 @@ class Flow:
     def between(self, modules: Ints) -> sparse.csr_array:
         """The flow from each module to each, given every node's module, counted from 0."""
         member = indicator(modules)
-        parts = member.T @ self.links.links @ member, member.T @ self.links.out
+        parts = member.T @ (self.links.links @ member), member.T @ self.links.out
         return Weights(*parts, member.T @ self.links.into).expanded().tocsr()
 
     def prior_cost(self, modules: Ints) -> float:
@@ -117,7 +117,10 @@ class Flow:
         if self.labels is not None:
             nodes[:, ENTROPY] += plogp(self.labels.sum(axis=1))
             nodes[:, ENTROPY] -= self.labels @ np.log2(np.maximum(self.labels.sum(axis=0), 1e-300))
-        start, neighbour = both.indptr.astype(np.int64), both.indices.astype(np.uint32)
+        start, neighbour = (
+            both.indptr.astype(np.int64),
+            both.indices.astype(np.int32, copy=False).view(np.uint32),
+        )
         return Graph(start, neighbour, both.data, nodes, *self._tags())
 
     def _tags(self) -> tuple[Array, Array, Floats, int, int]:
@@ -142,7 +145,8 @@ def diagonal(values: Floats) -> sparse.csr_array:
 
 def indicator(labels: Ints) -> sparse.csr_array:
     """A row for each label given, with 1 in that label's column."""
-    return sparse.csr_array((np.ones(len(labels)), labels, np.arange(len(labels) + 1)))
+    start = np.arange(len(labels) + 1, dtype=np.int32)
+    return sparse.csr_array((np.ones(len(labels)), np.asarray(labels, np.int32), start))
 
 
 def scale_rows(matrix: sparse.csr_array, rows: Floats | float) -> sparse.csr_array:
@@ -182,7 +186,7 @@ def directed_flow(
     mix = diagonal(np.ones(len(physical))) if mix is None else mix
     strength = mix @ weights.row_sums()
     mix = scale_rows(mix, reciprocal(strength))
-    back, links, out = mix.T.tocsr(), weights.links.T.tocsr(), weights.out.T.tocsr()
+    back, links, out = mix.T.tocsr(), weights.links.T, weights.out.T
 
     def step(visits: Floats) -> Floats:
         leaving = back @ visits

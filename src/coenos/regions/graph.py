@@ -82,13 +82,14 @@ def as_modules(graph: Graph) -> Graph:
 
 
 def at_time(graph: Graph, time: float) -> Graph:
-    """The graph with its Markov time multiplied by ``time``."""
+    """A graph with the best modules of ``time`` times the Markov time, but other codelengths.
+
+    Only the ratio of link flow to visits matters, and dividing the visits copies no links.
+    """
     if time == 1:
         return graph
-    values = graph.tag_value.copy()
-    values[:, 1] *= time  # which only factors use
-    nodes = graph.nodes * [time, time, 1, 1]
-    return graph._replace(link=graph.link * time, nodes=nodes, tag_value=values)
+    values = graph.tag_value / np.where(graph.tag_key < graph.n_physical, time, 1)[:, None]
+    return graph._replace(nodes=graph.nodes / np.array([1, 1, time, 1]), tag_value=values)
 
 
 def keep_tags(graph: Graph, *, physical: bool) -> Graph:

@@ -36,9 +36,11 @@ def coupled(couplings: sparse.csr_array, strength: Floats) -> sparse.csr_array:
 
 def link_matrix(links: Links, size: int, *, directed: bool) -> sparse.csr_array:
     """The weights by source and target. An undirected link from a node to itself counts once."""
-    ends = links.source.astype(np.int32), links.target.astype(np.int32)
+    ends = np.asarray(links.source, np.int32), np.asarray(links.target, np.int32)
     matrix = sparse.csr_array((links.weight, ends), (size, size))
     if not directed:
-        matrix = matrix + matrix.T - diagonal(matrix.diagonal())
+        loops, matrix = matrix.diagonal(), matrix + matrix.T
+        if loops.any():
+            matrix = matrix - diagonal(loops)
     matrix.eliminate_zeros()
     return matrix

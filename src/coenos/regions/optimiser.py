@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import reduce
 
 import numpy as np
 
@@ -20,6 +21,7 @@ from coenos.regions.moves import move_nodes, prune
 
 Step = Callable[["Optimiser", Graph, Tree], Tree]
 
+_ROUGHLY = 0.2  # bits; small groups of leaves are only proposals, so a few sweeps make them
 _BLOCK = 16  # in large graphs, this many neighbours in memory are visited in a row
 
 
@@ -90,7 +92,9 @@ class Optimiser:
         """Move nodes, and then small groups of them, anywhere in the tree."""
         tree = self._compact(self._move(graph, tree, self.tolerance))
         guide = keep_tags(restrict(graph, tree.home), physical=False)
-        return self.shift(graph, tree, self._groups(guide, tree, merge=False))
+        label = self._groups(guide, tree, merge=False)
+        del guide  # nearly as large as the graph
+        return self.shift(graph, tree, label)
 
     def shift(self, graph: Graph, tree: Tree, label: Array) -> Tree:
         """Move together the nodes that share both a module and a ``label``."""
@@ -106,7 +110,9 @@ class Optimiser:
         inside = restrict(graph, tree.home)
         # Shared codewords would chain each taxon's states together before any fauna had formed,
         # and later moves cannot undo that. So groups form without them.
-        label = self._groups(at_time(keep_tags(inside, physical=False), time), tree, merge=True)
+        guide = at_time(keep_tags(inside, physical=False), time)
+        timed = tree._replace(modules=tree.modules / np.array([1, 1, time, 1]))
+        label = self._groups(guide, timed, merge=True)
         tree = insert(tree, label, contract(inside, label, int(label.max()) + 1).nodes)
         return self._compact(self._move(inside, tree, 10 * self.tolerance, confined=True))
 
@@ -122,7 +128,9 @@ class Optimiser:
         if merge:
             tree = self._merge(graph, tree, confined=True)
         else:
-            tree = self._move(graph, tree, np.inf if self.leaves else self.tolerance, confined=True)
+            tree = self._move(
+                graph, tree, _ROUGHLY if self.leaves else self.tolerance, confined=True
+            )
         return renumber(tree.home, len(tree.parent))[0]
 
     def _seeds(self, graph: Graph, tree: Tree) -> Array | None:
@@ -158,13 +166,15 @@ class Optimiser:
     def _merge(self, graph: Graph, tree: Tree, *, confined: bool = False) -> Tree:
         """Move nodes, then the groups that they form, and so on until nothing merges."""
         tolerance = self.tolerance * (10 if confined and self.leaves else 1)
-        tree = self._compact(self._move(graph, tree, tolerance, confined=confined))
-        label, homes = renumber(tree.home, len(tree.parent))
-        if len(homes) == graph.size:
-            return tree
-        coarse = contract(graph, label, len(homes))
-        tree = self._merge(coarse, tree._replace(home=homes), confined=confined)
-        return tree._replace(home=tree.home.take(label))
+        labels = []
+        while True:
+            tree = self._compact(self._move(graph, tree, tolerance, confined=confined))
+            label, homes = renumber(tree.home, len(tree.parent))
+            if len(homes) == graph.size:
+                break
+            labels.append(label)
+            graph, tree = contract(graph, label, len(homes)), tree._replace(home=homes)
+        return tree._replace(home=reduce(np.take, reversed(labels), tree.home))
 
     def _move(self, graph: Graph, tree: Tree, tolerance: float, *, confined: bool = False) -> Tree:
         if graph.size < 256 * _BLOCK:

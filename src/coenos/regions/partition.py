@@ -12,7 +12,6 @@ from scipy import sparse
 from coenos.arrays import Array, Floats, Ints
 from coenos.errors import InputError
 from coenos.io.module_tree import ModuleTree, append_links, write_clu, write_tree
-from coenos.io.network_data import Links
 from coenos.regions.flow import Weights, indicator, sums
 from coenos.regions.graph import ENTER, EXIT, Tree, plogp
 from coenos.regions.hierarchy import codelength, depths, measure
@@ -23,6 +22,7 @@ if TYPE_CHECKING:
 
 # Factors link all to all, so their links are listed only among a module's heaviest children.
 _MOST_LINKED = 100
+_ROWS_AT_ONCE = 10_000
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -136,11 +136,11 @@ class Partition:
             (np.ones(len(node)), (column[column > 0], node)), (size, len(column))
         )
         lowest = indicator(self.home)
-        direct = (lowest.T @ links.links @ lowest).tocoo()
+        direct = (lowest.T @ (links.links @ lowest)).tocoo()
         paths = self.ancestors[direct.row], self.ancestors[direct.col]
         apart = np.flatnonzero(direct.row != direct.col)
         fork = (paths[0] != paths[1]).argmax(axis=1)[apart]
-        ends = paths[0][apart, fork], paths[1][apart, fork]
+        ends = paths[0][apart, fork].astype(np.int32), paths[1][apart, fork].astype(np.int32)
         between = sparse.csr_array((direct.data[apart], ends), (size, size))
         weights = Weights(between, member @ links.out, member @ links.into)
         return _among_siblings(weights, self.parent, self.rank)
@@ -200,21 +200,20 @@ class Partition:
         modules = self.names, self.enter, self.exit, n_children
         return ModuleTree(*nodes, *modules, self.codelength, not flow.symmetric)
 
-    def _child_links(self, node_rank: Ints) -> tuple[Ints, Links]:
-        """The links between siblings, nodes and modules alike, by parent and ranks."""
+    def _child_links(self, node_rank: Ints) -> tuple[Ints, Ints, sparse.csr_array]:
+        """For modules and then nodes: their parents, their ranks, and flow by siblings' ranks."""
         flow, parts = self.network.flow, []
+        width = max(self.rank.max(), node_rank.max()) + 1
         among_nodes = _among_siblings(flow.links, self.home, node_rank)
-        for matrix, parent, rank in (
-            (self.module_links(), self.parent, self.rank),
-            (among_nodes, self.home, node_rank),
-        ):
-            links = matrix.tocoo()
-            source, target = rank[links.row], rank[links.col]
-            kept = source < target if flow.symmetric else slice(None)
-            weight = links.data[kept] * (2 if flow.symmetric else 1)
-            parts.append((parent[links.row[kept]], source[kept], target[kept], weight))
-        module, *columns = map(np.concatenate, zip(*parts, strict=True))
-        return module, Links(*columns)
+        for links, rank in (self.module_links(), self.rank), (among_nodes, node_rank):
+            by_rank = links.data, rank.astype(np.int32)[links.indices], links.indptr
+            links = sparse.csr_array(by_rank, (len(rank), width))
+            if flow.symmetric:  # one row holds both directions
+                links.data *= 2 * (links.indices > np.repeat(rank, np.diff(links.indptr)))
+                links.eliminate_zeros()
+            parts.append(links)
+        parent, rank = np.append(self.parent, self.home), np.append(self.rank, node_rank)
+        return parent, rank, sparse.vstack(parts, format="csr")
 
     def __repr__(self) -> str:
         return (
@@ -262,9 +261,14 @@ def _among_siblings(weights: Weights, parent: Ints, rank: Ints) -> sparse.csr_ar
             for data, row, key in factors
         )
         matrix = Weights(matrix, out, into).expanded()
-    row = np.repeat(np.arange(len(rank), dtype=np.int32), np.diff(matrix.indptr))
-    group = parent.astype(np.int32)
-    kept = np.flatnonzero((group[row] == group[matrix.indices]) & (row != matrix.indices))
-    kept = kept[matrix.data[kept] > 0]
-    start = np.searchsorted(kept, matrix.indptr).astype(matrix.indptr.dtype)
-    return sparse.csr_array((matrix.data[kept], matrix.indices[kept], start), matrix.shape)
+    # Siblings have numbers that differ in the low bits alone.
+    number = parent.astype(np.int64) << 32 | np.arange(len(parent))
+    kept = np.empty(matrix.nnz, bool)
+    for start in range(0, len(parent), _ROWS_AT_ONCE):
+        bounds = matrix.indptr[start : start + _ROWS_AT_ONCE + 1]
+        own = np.repeat(number[start : start + _ROWS_AT_ONCE], np.diff(bounds))
+        difference = own ^ number[matrix.indices[bounds[0] : bounds[-1]]]
+        kept[bounds[0] : bounds[-1]] = (difference > 0) & (difference < 1 << 32)
+    kept &= matrix.data > 0
+    indptr = np.append(np.int32(0), np.cumsum(kept, dtype=matrix.indptr.dtype))[matrix.indptr]
+    return sparse.csr_array((matrix.data[kept], matrix.indices[kept], indptr), matrix.shape)

@@ -36,7 +36,7 @@ def refine(optimiser: Optimiser, graph: Graph, tree: Tree) -> Tree:
     if not optimiser.two_level:
         steps = [_deepened, _regrown, *steps]
     failures = 0
-    for step in islice(cycle(steps), max(3 * patience, 2)):
+    for step in islice(cycle(steps), 2 * patience):
         found = _settled(optimiser, graph, step(optimiser, graph, tree), min(patience // 4, 2))
         if (gain := codelength(tree) - codelength(found)) > _ROUNDING:
             tree = found
