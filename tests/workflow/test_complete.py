@@ -46,10 +46,33 @@ def test_the_checks_do_not_change_the_results():
     checked, plain = (coenos.complete(community, check=flag) for flag in (True, False))
     pd.testing.assert_frame_equal(checked.candidates, plain.candidates, check_exact=True)
     assert plain.checks is None
-    assert checked.checks.skill.auc > checked.checks.skill.popularity_auc
+    assert checked.checks.skill.beats_popularity
 
 
-def test_the_report_of_structureless_data_says_not_to_rely_on_it(tmp_path):
-    noise = np.random.default_rng(0).random((80, 40)) < 0.15
-    coenos.save(coenos.complete(noise), tmp_path)
-    assert "do not rely on its candidates" in (tmp_path / "report.html").read_text("utf-8")
+def test_uneven_sampling_is_not_mistaken_for_structure(tmp_path):
+    rng = np.random.default_rng(0)
+    lists = np.vstack([np.eye(30)[rng.integers(30, size=400)], rng.random((100, 30)) < 0.2])
+    result = coenos.complete(lists)
+    assert result.checks.skill.auc > 0.8  # from telling rich sites from poor ones
+    assert result.checks.skill.site_auc == pytest.approx(0.5, abs=0.06)  # three standard errors
+    coenos.save(result, tmp_path)
+    assert "not clearly better" in (tmp_path / "report.html").read_text("utf-8")
+
+
+def test_emptied_sites_and_taxa_can_be_left_out_of_the_skill():
+    lists = np.zeros((23, 23))
+    lists[:20, :20], lists[20:, 20:] = np.kron(np.eye(2), np.ones((10, 10))), np.eye(3)
+    fewer = lists * (1 - np.eye(23))
+    model, whole = coenos.WeightedFactorization().fit(fewer), coenos.Community.from_matrix(lists)
+    skills = [coenos.completion.score_hidden(model, whole, skip_empty=s) for s in (False, True)]
+    assert [skill.n_hidden for skill in skills] == [23, 20]
+    assert skills[1].site_auc == 1
+
+
+def test_young_ages_are_given_in_thousands_of_years():
+    sites = pd.DataFrame({"max_ma": [0.012, 0.009, 0.004]})
+    result = coenos.complete(coenos.Community.from_matrix([[1, 1], [1, 0], [1, 1]], sites=sites))
+    assert result.candidates["reason"].tolist() == [
+        "found at 2 of the 2 other sites; nearest record at 0, 3,000 years older; "
+        "within its known time range (12 to 4 ka)"
+    ]

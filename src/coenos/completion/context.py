@@ -12,6 +12,30 @@ EARTH_RADIUS_KM = 6371.0
 
 
 @dataclass(frozen=True)
+class AgeUnit:
+    """The unit in which ages are shown to readers. Tables always hold Ma.
+
+    Examples
+    --------
+    >>> AgeUnit.suiting(np.array([0.052, 0.001])).span(0.052, 0.0117)
+    '52 to 11.7 ka'
+    """
+
+    name: str
+    per_ma: float
+
+    @classmethod
+    def suiting(cls, ages_ma: Floats) -> Self:
+        return cls("Ma", 1) if (ages_ma >= 1).any() else cls("ka", 1000)
+
+    def age(self, ma: float) -> str:
+        return f"{ma * self.per_ma:.3g} {self.name}"
+
+    def span(self, max_ma: float, min_ma: float) -> str:
+        return f"{max_ma * self.per_ma:.4g} to {min_ma * self.per_ma:.4g} {self.name}"
+
+
+@dataclass(frozen=True)
 class Context:
     """When and where each site is; NaN where that is unknown."""
 
@@ -48,6 +72,10 @@ class Context:
         lat, lon = np.radians(self.lat), np.radians(self.lon)
         unit = [np.cos(lat) * np.cos(lon), np.cos(lat) * np.sin(lon), np.sin(lat)]
         return np.stack([EARTH_RADIUS_KM * axis for axis in unit], axis=1)
+
+    @property
+    def unit(self) -> AgeUnit:
+        return AgeUnit.suiting(self.max_ma)
 
     @property
     def has_ages(self) -> bool:

@@ -31,10 +31,13 @@ class Skill:
         The chance that a hidden presence outscores an absence; ``auc_error`` is its standard error.
     auc_in_range, auc_out_of_range : float
         Against only the absences inside, or outside, the taxon's time range. NaN without ages.
+    site_auc : float
+        Against the absences of the same site, so that knowing which sites are rich earns nothing.
     recall_at_10 : float
         The share of hidden presences among their site's ten best candidates.
-    popularity_auc, popularity_recall_at_10 : float
-        The baseline: the same for ranking taxa by their number of sites.
+    popularity_auc, popularity_site_auc, popularity_recall_at_10 : float
+        The baseline: the same for ranking taxa by their number of sites. ``gain_error`` is the
+        standard error of the difference in ``site_auc``.
     mean_hidden_score, mean_absent_score : float
         Of scores held between 0 and 1.
     bins : pandas.DataFrame
@@ -46,8 +49,11 @@ class Skill:
     auc_error: float
     auc_in_range: float
     auc_out_of_range: float
+    site_auc: float
+    gain_error: float
     recall_at_10: float
     popularity_auc: float
+    popularity_site_auc: float
     popularity_recall_at_10: float
     mean_hidden_score: float
     mean_absent_score: float
@@ -59,13 +65,18 @@ class Skill:
         figures = pd.DataFrame([skill.figures() for skill in repeats])
         totals = {
             "n_hidden": int(figures["n_hidden"].sum()),
-            "auc_error": float(np.sqrt((figures["auc_error"] ** 2).sum()) / len(repeats)),
+            **(figures[["auc_error", "gain_error"]].pow(2).sum() ** 0.5 / len(repeats)).to_dict(),
             "bins": sum(skill.bins for skill in repeats),
         }
         return cls(**{**figures.mean().to_dict(), **totals})
 
     def figures(self) -> dict[str, float]:
         return {name: value for name, value in vars(self).items() if name != "bins"}
+
+    @property
+    def beats_popularity(self) -> bool:
+        """Whether the ranking within sites is clearly better than the baseline and chance."""
+        return self.site_auc - max(self.popularity_site_auc, 0.5) > 2 * self.gain_error
 
     @property
     def calibration(self) -> pd.DataFrame:
@@ -111,10 +122,18 @@ def hide_presences(
     return replace(community, matrix=select(matrix, keep), record_counts=None, collections=None)
 
 
-def score_hidden(model: CompletionModel, complete: Community, *, seed: Seed = 0) -> Skill:
+def score_hidden(
+    model: CompletionModel, complete: Community, *, skip_empty: bool = False, seed: Seed = 0
+) -> Skill:
     """The skill of a model that was fitted to ``complete`` less some presences.
 
     Above 5 million cells, a random sample of the sites is scored.
+
+    Parameters
+    ----------
+    skip_empty : bool
+        Leave out the sites and taxa that kept no record. Where many have only one, their
+        emptiness shows that something was hidden, which flatters a model that can see it.
 
     Examples
     --------
@@ -134,7 +153,13 @@ def score_hidden(model: CompletionModel, complete: Community, *, seed: Seed = 0)
     sites = sample_sites(complete, seed)
     scores = np.concatenate(list(model.map_blocks(model.score_absences, sites)))
     known, absent = _dense(training.matrix, sites), ~_dense(complete.matrix, sites)
+    if skip_empty:
+        known |= (training.richness[sites, None] == 0) | (training.occupancy == 0)
+        absent &= ~known
     hidden = ~(known | absent)
+    kept_per_hidden = training.n_occurrences / max(
+        complete.n_occurrences - training.n_occurrences, 1
+    )
     popularity = np.broadcast_to(training.occupancy.astype(np.float32), scores.shape)
     context = Context.of(complete.sites)
     ranges = Ranges.of(complete.presences(), context)
@@ -142,18 +167,22 @@ def score_hidden(model: CompletionModel, complete: Community, *, seed: Seed = 0)
     inside = absent & ~outside & context.has_ages
     found = scores[hidden]
     wins = share_below(found, scores[absent]) if absent.any() else found * np.nan
+    own, baseline = (_site_wins(values, hidden, absent) for values in (scores, popularity))
     return Skill(
         n_hidden=len(found),
         auc=_mean(wins),
-        auc_error=float(np.sqrt(_mean((wins - _mean(wins)) ** 2) / max(len(wins) - 1, 1))),
+        auc_error=_standard_error(wins),
         auc_in_range=auc(found, scores[inside]),
         auc_out_of_range=auc(found, scores[absent & outside]),
+        site_auc=_mean(own),
+        gain_error=_standard_error(own - baseline),
         recall_at_10=_recall(scores, known, hidden),
         popularity_auc=auc(popularity[hidden], popularity[absent]),
+        popularity_site_auc=_mean(baseline),
         popularity_recall_at_10=_recall(popularity, known, hidden),
         mean_hidden_score=_mean(found.clip(0, 1)),
         mean_absent_score=_mean(scores[absent].clip(0, 1)),
-        bins=_bins(scores[~known], hidden[~known], known.sum() / max(len(found), 1)),
+        bins=_bins(scores[~known], hidden[~known], kept_per_hidden),
     )
 
 
@@ -169,6 +198,16 @@ def _dense(matrix: sparse.csr_array, sites: Ints) -> Array:
 
 def _mean(values: Array) -> float:
     return float(values.mean(dtype=np.float64)) if values.size else float("nan")
+
+
+def _standard_error(values: Floats) -> float:
+    return float(np.sqrt(_mean((values - _mean(values)) ** 2) / max(len(values) - 1, 1)))
+
+
+def _site_wins(scores: Floats, hidden: Array, absent: Array) -> Floats:
+    sites = np.flatnonzero(hidden.any(axis=1) & absent.any(axis=1))
+    wins = (share_below(scores[site, hidden[site]], scores[site, absent[site]]) for site in sites)
+    return np.concatenate([np.empty(0), *wins])
 
 
 def _recall(scores: Floats, known: Array, hidden: Array) -> float:

@@ -30,10 +30,7 @@ def explain(community: Community, sites: Ints, taxa: Ints) -> pd.DataFrame:
         found = _other_records(space.coordinates(space.points), context, by_taxon, sites, taxa)
         more_columns, more_phrases = _whereabouts(community, context, sites, found)
         columns, phrases = columns | more_columns, phrases + more_phrases
-    columns["reason"] = [
-        "; ".join(filter(None, parts)) or "no taxon here is a usual companion"
-        for parts in zip(*phrases, strict=True)
-    ]
+    columns["reason"] = ["; ".join(filter(None, parts)) for parts in zip(*phrases, strict=True)]
     return pd.DataFrame(columns)
 
 
@@ -47,16 +44,19 @@ def _companions(
     _best_companions(*pairs, *lists, *records, best, shared, total)
     labels = [str(label) for label in community.taxa.index]
     named = [[labels[taxon] for taxon in row if taxon >= 0] for row in best.tolist()]
-    phrases = [
-        f"found at {both} of the {count} other sites with {names[0]}"
-        + (f", and often with {' and '.join(names[1:])}" if names[1:] else "")
-        if names
-        else ""
-        for names, both, count in zip(
-            named, shared[:, 0].tolist(), total[:, 0].tolist(), strict=True
-        )
-    ]
+    alone = best[:, 0] < 0
+    recorded = community.matrix[sites, taxa] > 0 if len(sites) else False
+    both = np.where(alone, community.occupancy[taxa] - recorded, shared[:, 0]).tolist()
+    others = np.where(alone, community.n_sites - 1, total[:, 0]).tolist()
+    phrases = [_companion_phrase(*parts) for parts in zip(named, both, others, strict=True)]
     return {"companions": ["; ".join(names) for names in named]}, [phrases]
+
+
+def _companion_phrase(names: list[str], found: int, others: int) -> str:
+    phrase = f"found at {found:,} of the {others:,} other sites"
+    if names:
+        phrase += f" with {names[0]}"
+    return phrase + (f", and often with {' and '.join(names[1:])}" if names[1:] else "")
 
 
 def _other_records(
@@ -102,9 +102,10 @@ def _whereabouts(
         _neighbour_phrase(*parts) if site >= 0 else ""
         for site, *parts in zip(nearest.tolist(), names, km.tolist(), myr.tolist(), strict=True)
     ]
+    unit = context.unit
     dated = ~np.isnan(first + context.age[sites]) & context.has_ages
     times = [
-        f"{'outside' if out else 'within'} its known time range ({old:.4g} to {young:.4g} Ma)"
+        f"{'outside' if out else 'within'} its known time range ({unit.span(old, young)})"
         if known
         else ""
         for known, out, old, young in zip(

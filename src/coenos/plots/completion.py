@@ -13,7 +13,7 @@ from matplotlib.ticker import NullFormatter, ScalarFormatter
 from coenos.arrays import Ints
 from coenos.community import Community
 from coenos.completion import CommunityTree, CompletionModel, Skill
-from coenos.completion.context import Context
+from coenos.completion.context import AgeUnit, Context
 from coenos.completion.ranges import mean_over_sites
 from coenos.plots.style import ACCENT, CONTRAST, INK, MUTED, colour, new_figure, styled
 from coenos.tree import Tree
@@ -53,8 +53,9 @@ def plot_matrix(model: CompletionModel, tree: CommunityTree) -> Figure:
     axes.set_ylabel("taxa, by the mean position of their sites")
     if context.has_ages:
         ticks = np.unique(np.linspace(0, np.isfinite(context.age[sites]).sum() - 1, 9).astype(int))
-        axes.set_xticks(ticks, [f"{age:.3g}" for age in context.age[sites][ticks]])
-        axes.set_xlabel("sites, from oldest to youngest (Ma)")
+        ages = context.age[sites][ticks] * context.unit.per_ma
+        axes.set_xticks(ticks, [f"{age:.3g}" for age in ages])
+        axes.set_xlabel(f"sites, from oldest to youngest ({context.unit.name})")
     return figure
 
 
@@ -80,9 +81,11 @@ def plot_community_tree(tree: CommunityTree) -> Figure:
             names.text(1, row, str(number), weight="bold", ha="right", **style)
     names.set_axis_off()
     if dated:
-        panels[0].hlines(rows, taxa["max_ma"], taxa["min_ma"], colours, linewidth=3, alpha=0.45)
-        panels[0].scatter(taxa["mean_ma"], rows, 9, colours)
-        panels[0].set_xlabel("range and mean age (Ma)")
+        unit = AgeUnit.suiting(taxa["max_ma"].to_numpy())
+        first, last, mean = taxa[["max_ma", "min_ma", "mean_ma"]].to_numpy().T * unit.per_ma
+        panels[0].hlines(rows, first, last, colours, linewidth=3, alpha=0.45)
+        panels[0].scatter(mean, rows, 9, colours)
+        panels[0].set_xlabel(f"range and mean age ({unit.name})")
         panels[0].invert_xaxis()
     for name in traits:
         panels[-1].scatter(taxa[name], rows, 9, colours)
@@ -115,8 +118,8 @@ def plot_completeness(community: Community, completeness: pd.DataFrame) -> Figur
         axes.set_xlim(left=0)
     if context.has_ages:
         axes = next(panels)
-        axes.scatter(context.age[shown], values[shown], color=ACCENT, **dots)
-        axes.set(xlabel="age (Ma)", ylim=(0, 1))
+        axes.scatter(context.age[shown] * context.unit.per_ma, values[shown], color=ACCENT, **dots)
+        axes.set(xlabel=f"age ({context.unit.name})", ylim=(0, 1))
         axes.invert_xaxis()
     if context.has_places:
         axes = next(panels)
@@ -131,12 +134,12 @@ def plot_skill(skills: Mapping[str, Skill], *, calibration: bool) -> Figure:
     """Each model's skill beside the baseline and, if asked, the first one's calibration."""
     first = next(iter(skills.values()))
     names = [*skills, "commonest first"]
-    aucs = [skill.auc for skill in skills.values()] + [first.popularity_auc]
+    aucs = [skill.site_auc for skill in skills.values()] + [first.popularity_site_auc]
     recalls = [skill.recall_at_10 for skill in skills.values()] + [first.popularity_recall_at_10]
     figure = new_figure(8.5 if calibration else 6, 2.7)
     panels = figure.subplots(1, 2 + calibration)
     colours = [ACCENT] + [MUTED] * len(skills)
-    titles = ("AUC (0.5 is chance)", "share in the site's top ten")
+    titles = ("AUC within sites", "share in the site's top ten")
     for axes, values, title in zip(panels, (aucs, recalls), titles, strict=False):
         bars = axes.barh(names, np.nan_to_num(values), 0.6, color=colours)
         axes.bar_label(bars, [f"{value:.3f}" for value in values], padding=3)

@@ -7,7 +7,7 @@ from coenos.completion import Ranker
 from coenos.completion.context import Context
 from coenos.plots import completion as plots
 from coenos.report.page import Plot, Report, Section, Table
-from coenos.workflow.complete import FEWEST_TO_CHECK, Checks, Completion
+from coenos.workflow.complete import Checks, Completion, testable
 
 REFERENCES = (
     "Hu, Y., Koren, Y. and Volinsky, C. (2008). Collaborative filtering for implicit feedback "
@@ -31,7 +31,7 @@ def build(result: Completion) -> Report:
     community, sources = result.community, result.provenance.sources
     extent = ""
     if (context := Context.of(community.sites)).has_ages:
-        extent = f", {np.nanmax(context.max_ma):.4g} to {max(np.nanmin(context.min_ma), 0):.4g} Ma"
+        extent = ", " + context.unit.span(np.nanmax(context.max_ma), np.nanmin(context.min_ma))
     return Report(
         title="Missing taxa" + (f" in {sources[0].name}" if sources else ""),
         subtitle=f"{community.n_sites:,} sites, {community.n_taxa:,} taxa and "
@@ -86,10 +86,12 @@ def _tree_finding(result: Completion) -> str:
     groups = result.tree.chronofaunas()
     finding = f"The community tree is cut into {len(groups)} chronofaunas."
     if "mean_ma" in groups and len(dated := groups.dropna(subset="mean_ma")) > 1:
+        unit = Context.of(result.community.sites).unit
         oldest, youngest = dated.iloc[0], dated.iloc[-1]
         finding += (
-            f" The oldest, at about {oldest['mean_ma']:.3g} Ma, holds {oldest['commonest']}; the "
-            f"youngest, at about {youngest['mean_ma']:.3g} Ma, holds {youngest['commonest']}."
+            f" The oldest, at about {unit.age(oldest['mean_ma'])}, holds {oldest['commonest']}; "
+            f"the youngest, at about {unit.age(youngest['mean_ma'])}, holds "
+            f"{youngest['commonest']}."
         )
     else:
         records = result.tree.taxa.groupby("chronofauna")["sites"].sum()
@@ -103,19 +105,19 @@ def _tree_finding(result: Completion) -> str:
 
 
 def _skill_finding(result: Completion) -> str:
-    if result.checks is None or np.isnan(result.checks.skill.auc):
-        few = result.community.n_occurrences < FEWEST_TO_CHECK
+    if result.checks is None:
         return "The ranking was not tested on hidden presences" + (
-            f": that needs {FEWEST_TO_CHECK} occurrences. Treat it as a guess." if few else "."
+            "." if testable(result.community) else ": the data are too few. Treat it as a guess."
         )
     skill = result.checks.skill
     finding = (
         f"When a tenth of the presences was hidden, {skill.recall_at_10:.0%} of them came back "
-        f"among their site's ten best candidates (AUC {skill.auc:.3f}). Suggesting the commonest "
-        f"taxa finds {skill.popularity_recall_at_10:.0%} (AUC {skill.popularity_auc:.3f})."
+        f"among their site's ten best candidates, and they outranked {skill.site_auc:.1%} of the "
+        "taxa absent from their site. Suggesting the commonest taxa gives "
+        f"{skill.popularity_recall_at_10:.0%} and {skill.popularity_site_auc:.1%}."
     )
-    if skill.auc - max(skill.popularity_auc, 0.5) < 2 * skill.auc_error:
-        finding += " The model is not clearly better than that, so do not rely on its candidates."
+    if not skill.beats_popularity:
+        finding += " The model is not clearly better: its candidates may be only common taxa."
     return finding
 
 
@@ -154,6 +156,7 @@ def _trust(result: Completion, checks: Checks) -> Section:
     rows = [
         ("Hidden presences against all absences (AUC)", skill.auc, "above the baseline"),
         ("Its standard error", skill.auc_error, ""),
+        ("Against the absences of the same site", skill.site_auc, "above the baseline"),
         ("Against absences inside the taxon's time range", skill.auc_in_range, "the hard cases"),
         ("Against sure absences, outside that range", skill.auc_out_of_range, "near 1"),
         ("Sure records against sure absences, nothing hidden", agreement.sure_auc, "near 1"),
@@ -171,10 +174,11 @@ def _trust(result: Completion, checks: Checks) -> Section:
     return Section(
         "How far to trust it",
         [
-            f"The models were fitted again without {skill.n_hidden:,} randomly chosen presences, a "
-            "tenth at a time, and asked to find them. Real gaps are harder: they fall more often "
-            "at poor sites and among rare taxa, and data from which short lists were removed "
-            "flatter any method.",
+            "The models were fitted again without a random tenth of the presences, and asked to "
+            f"find {skill.n_hidden:,} such records. Sites and taxa that were left with no record "
+            "are not counted, since an empty list gives the answer away. Real gaps are harder: "
+            "they fall more often at poor sites and among rare taxa, and data from which short "
+            "lists were removed flatter any method.",
             Plot(
                 "skill",
                 plots.plot_skill(skills, calibration=ranker),
@@ -304,6 +308,7 @@ def _methods(result: Completion) -> str:
     if result.checks:
         sentences.append(
             "Skill was measured by hiding a random 10% of the presences from the whole procedure, "
-            "and comparing their scores with those of all absences."
+            "and comparing their scores with those of absences, among the sites and taxa that "
+            "kept a record."
         )
     return " ".join([*sentences, f"The random seed was {result.settings['seed']}."])

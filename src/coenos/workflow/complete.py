@@ -21,9 +21,8 @@ from coenos.io.storage import write_model
 from coenos.parallel import generator, single_threaded_blas
 from coenos.provenance import Dropped, Provenance
 
-FEWEST_TO_CHECK = 50  # occurrences
 MAX_WRITTEN_CELLS = 2_000_000_000
-_HIDDEN_WANTED = 500
+_FEWEST_TO_HIDE, _HIDDEN_WANTED = 50, 500
 _SAMPLE_SITES, _SAMPLE_CELLS = 2000, 1_000_000
 
 
@@ -80,7 +79,7 @@ class Completion:
     candidates, doubtful, indeterminate, completeness, abundances, companions : pandas.DataFrame
         As in the CSV files of the same names.
     checks : Checks or None
-        None if they were not asked for, or if there are under 50 occurrences.
+        None if they were not asked for, or if the data are too few.
     """
 
     command: ClassVar[str] = "complete"
@@ -142,16 +141,16 @@ class Completion:
         community = self.community
         lines = [
             f"{community.n_sites:,} sites, {community.n_taxa:,} taxa, "
-            f"{community.n_occurrences:,} occurrences: {len(self.candidates):,} candidates, "
-            f"{len(self.doubtful):,} doubtful records, "
-            f"{self.tree.taxa['chronofauna'].max()} chronofaunas"
+            f"{community.n_occurrences:,} occurrences",
+            f"Candidates: {len(self.candidates):,}. Doubtful records: {len(self.doubtful):,}. "
+            f"Chronofaunas: {self.tree.taxa['chronofauna'].max()}.",
         ]
         if self.checks:
             skill = self.checks.skill
             lines.append(
-                f"Hidden presences: AUC {skill.auc:.3f}, {skill.recall_at_10:.0%} in their site's "
-                f"top ten (commonest taxa first: {skill.popularity_auc:.3f}, "
-                f"{skill.popularity_recall_at_10:.0%})"
+                f"Hidden presences: AUC within sites {skill.site_auc:.3f}, "
+                f"{skill.recall_at_10:.0%} in the top ten (commonest taxa first: "
+                f"{skill.popularity_site_auc:.3f}, {skill.popularity_recall_at_10:.0%})"
             )
         return "\n".join(lines)
 
@@ -195,7 +194,6 @@ def complete(
         tree = completion.community_tree(
             community, factors.taxon_factors_, n_chronofaunas=n_chronofaunas
         )
-        enough = check and community.n_occurrences >= FEWEST_TO_CHECK
         settings = {"method": method, "top": top, "n_chronofaunas": n_chronofaunas}
         return Completion(
             community,
@@ -208,10 +206,24 @@ def complete(
             completion.relative_abundances(factors),
             completion.companion_weights(factors),
             tree,
-            _run_checks(model, factors, n_chronofaunas, seed) if enough else None,
+            _run_checks(model, factors, n_chronofaunas, seed)
+            if check and testable(community)
+            else None,
             {**settings, "all_scores": all_scores, **factors.get_params()},
             community.provenance.after(None, *_left_out(community)),
         )
+
+
+def testable(community: Community) -> bool:
+    """Whether there are absences, and enough records that are not their site's or taxon's only."""
+    return _hideable(community) >= _FEWEST_TO_HIDE and community.n_occurrences < (
+        np.count_nonzero(community.richness) * np.count_nonzero(community.occupancy)
+    )
+
+
+def _hideable(community: Community) -> int:
+    shared = community.take(sites=community.richness > 1, taxa=community.occupancy > 1)
+    return shared.n_occurrences
 
 
 def _check_request(
@@ -231,19 +243,21 @@ def _run_checks(
     model: CompletionModel, factors: WeightedFactorization, n_chronofaunas: int, seed: int
 ) -> Checks:
     community, rng = model.community_, generator(seed).spawn(1)[0]
-    repeats = int(np.clip(np.ceil(_HIDDEN_WANTED / (0.1 * community.n_occurrences)), 1, 5))
+    repeats = int(np.clip(np.ceil(_HIDDEN_WANTED / (0.1 * _hideable(community))), 1, 5))
     masks = [completion.hide_presences(community, seed=rng) for _ in range(repeats)]
 
     def held_out(template: CompletionModel, whole: Community, parts: list[Community]) -> Skill:
         fits = (clone(template).fit(part) for part in parts)
-        return Skill.mean([completion.score_hidden(fit, whole, seed=seed) for fit in fits])
+        return Skill.mean(
+            [completion.score_hidden(fit, whole, skip_empty=True, seed=seed) for fit in fits]
+        )
 
     # Convergence settles the tree but does not move the skill, so test fits stop early.
     rough = clone(factors).set_params(tol=0, max_iter=min(factors.max_iter, 30))
     template = rough if model is factors else model
     size = int(np.clip(_SAMPLE_CELLS // community.n_taxa, 200, _SAMPLE_SITES))
     sample = community.take(sites=sample_sites(community, rng, size))
-    sample = sample if sample.n_occurrences >= FEWEST_TO_CHECK else community
+    sample = sample if testable(sample) else community
     with progress.step("Testing on hidden presences"), progress.shown_by(None):
         skill = held_out(template, community, masks)
         factor_skill = skill if model is factors else held_out(rough, community, masks)
