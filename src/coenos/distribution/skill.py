@@ -9,10 +9,13 @@ import pandas as pd
 from coenos.arrays import Array, Floats
 from coenos.distribution.design import require_columns
 from coenos.distribution.estimator import CommunityModel
-from coenos.parallel import Seed, generator, run_seeded
+from coenos.errors import InputError
+from coenos.parallel import Seed, count_workers, generator, run_seeded
 from coenos.validation import scores
 from coenos.validation.folds import grouped_folds, random_folds
 from coenos.validation.metrics import auc
+
+_CELLS_AT_ONCE = 25_000_000  # every fold that is being fitted holds its own copy of the data
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -78,6 +81,8 @@ def cross_validate(
         folds = random_folds(len(survey.sites), n_folds, seed=rng)
     else:
         folds = grouped_folds(labels.to_numpy(), n_folds, seed=rng)
+    if len(folds) - np.bincount(folds).max() < 2:
+        raise InputError("Too few sites would be left beside a fold. Choose more folds, or none.")
     observed = survey.responses.to_numpy()
     chances, means, base_chances, base_means = np.zeros((4, *observed.shape), np.float32)
 
@@ -95,6 +100,7 @@ def cross_validate(
         )
 
     numbers = np.unique(folds).tolist()
+    n_jobs = min(count_workers(n_jobs), max(_CELLS_AT_ONCE // observed.size, 1))
     done = run_seeded(
         predict_fold, numbers, seed=rng, n_jobs=n_jobs, description="Cross-validating"
     )

@@ -30,8 +30,8 @@ class Survey:
     covariates : pandas.DataFrame
         A row a site, in the same order. Columns that are not numbers are categories.
     extras : tuple of str
-        Those of its columns that came from the community's site table. A model uses one only
-        where it is named.
+        Those of its columns, such as the community's own site table, that a model uses only
+        where they are named.
     traits : pandas.DataFrame or None
         A row a taxon, in the same order.
     relatedness : ndarray or None
@@ -251,12 +251,10 @@ def _categorised(table: pd.DataFrame) -> pd.DataFrame:
     for name, column in table.items():
         if not pd.api.types.is_numeric_dtype(column):
             levels = column.astype("category").cat.remove_unused_categories()
-            table[name] = levels.cat.rename_categories(lambda level: _plain(level))
+            if not isinstance(next(iter(levels.cat.categories), ""), str | int | float):
+                levels = column.astype("str").astype("category")  # such as dates, which JSON lacks
+            table[name] = levels
     return table
-
-
-def _plain(level: Any) -> Any:
-    return level if isinstance(level, str | int | float | np.number) else str(level)
 
 
 def _category_orders(table: pd.DataFrame) -> dict[str, list[Any]]:

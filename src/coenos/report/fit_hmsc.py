@@ -63,8 +63,9 @@ def methods(model: HMSC) -> str:
     columns = ", ".join(posterior.covariates[1:])
     changed = "" if model.shrinkage == 50 else f", but for a shrinkage of {model.shrinkage:g}"
     sentences = [
-        f"We fitted a hierarchical model of species communities (Ovaskainen et al. 2017) with "
-        f"{families} responses and Hmsc's default priors (Tikhonov et al. 2020){changed}.",
+        "We fitted a hierarchical model of species communities (Ovaskainen et al. 2017)",
+        f"with {families} responses",
+        f"and the default priors of Hmsc (Tikhonov et al. 2020){changed}.",
         f"The fixed effects were an intercept and {columns}." if columns else "",
         "Any positive value was a presence in the probit part." if model.binary_.any() else "",
         f"The offset was {model.offset}." if model.offset else "",

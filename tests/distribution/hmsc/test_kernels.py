@@ -4,7 +4,13 @@ from scipy import integrate, special, stats
 
 from coenos.distribution.hmsc import counts
 from coenos.distribution.hmsc.hamiltonian import Surface, group_rows, independent_prior, padded
-from coenos.distribution.hmsc.kernels import Cells, Roots, add_probabilities, score_cells
+from coenos.distribution.hmsc.kernels import (
+    Cells,
+    Roots,
+    add_probabilities,
+    learn_curvature,
+    score_cells,
+)
 from coenos.distribution.hmsc.prediction import _LOG_EXPONENTIAL
 
 NO_SIGNS, NO_LATENT = np.zeros((0, 0), np.int8), np.zeros((4, 0, 0), np.float32)
@@ -13,13 +19,12 @@ MARGINS = np.concatenate([np.linspace(-40, 8, 1921), [-1e4, -300]]).astype(np.fl
 
 def each_cell(cells, linear):
     """Scores and values from the kernel, one cell at a time."""
-    found = [
-        score_cells(Cells(cells.signs[:, [i]] if cells.signs.size else NO_SIGNS,
-                          np.ascontiguousarray(cells.latent[..., [i]]) if cells.latent.size else NO_LATENT),
-                    linear[:, [i]], True)
-        for i in range(linear.shape[1])
-    ]  # fmt: skip
-    return np.array([(scores.item(), value) for scores, value in found]).T
+    found = []
+    for i in range(linear.shape[1]):
+        one = Cells(*(part[..., i : i + 1].copy() for part in cells))
+        scores, value = score_cells(one, linear[:, [i]], True)
+        found.append((scores.item(), value.item()))
+    return np.transpose(found)
 
 
 @pytest.mark.parametrize("sign", [1, -1])
@@ -32,6 +37,15 @@ def test_the_probit_matches_scipy_far_into_both_tails(sign):
     assert values == pytest.approx(special.log_ndtr(m), rel=1e-6, abs=3e-7)
     whole = score_cells(cells, sign * MARGINS[None], False)[0][0]  # the vectorised loop
     assert whole == pytest.approx(sign * ratio, rel=3e-6, abs=0)
+
+
+def test_the_learned_curvature_is_that_of_the_probit_and_skips_unobserved_cells():
+    m, signs = np.linspace(-6, 6, 48, dtype="f")[None], np.tile(np.int8([1, -1, 0]), (1, 16))
+    curvature = np.full(m.shape, 0.5, "f")
+    learn_curvature(signs, m, 0.25, curvature)
+    around = [special.log_ndtr(signs * (m.astype(float) + h)) for h in (-1e-3, 0, 1e-3)]
+    exact = -np.diff(around, 2, axis=0)[0] / 1e-6
+    assert curvature == pytest.approx(np.where(signs, 0.375 + exact / 4, 0.5), abs=1e-4)
 
 
 def test_probabilities_match_scipy_to_eight_standard_deviations():

@@ -114,3 +114,5 @@ def test_summaries_of_ten_given_draws_are_exact(shared):
     assert shares == pytest.approx(np.array(exact["variance_partition"]), abs=1e-7)
     for ours, theirs in {"auc": "AUC", "tjur_r2": "TjurR2", "rmse": "RMSE"}.items():
         assert scores[ours].tolist() == pytest.approx(exact[theirs], abs=1e-7)
+    single = Draws({name: values.astype(np.float32) for name, values in arrays.items()}, 1)
+    assert Posterior(structure, single).waic() == pytest.approx(exact["waic"], rel=1e-6)

@@ -155,7 +155,9 @@ def fit(
         signed = listed or options.family.lower() == "normal"
         survey = _survey(data, covariates, reading or DataOptions(), options, signed, running.seed)
         survey, coordinates = _placed(survey, options.spatial)
-        require_columns(survey.covariates, [fold_by] if fold_by else [], "--fold-by")
+        if fold_by is not None:  # it labels the folds, and so is no covariate by default
+            require_columns(survey.covariates, [fold_by], "--fold-by")
+            survey = replace(survey, extras=(*survey.extras, fold_by))
         estimator = options.estimator(
             coordinates,
             formula=formula,

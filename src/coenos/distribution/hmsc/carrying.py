@@ -23,13 +23,13 @@ def move_range(
     h, units = rng.integers(len(level)), level.layout.units
     loadings, old = level.loadings[:, h].astype(np.float32), level.scores[:, h].copy()
     without = linear - _effect(loadings, old[units])  # the stand-in must not depend on the scores
-    slopes = np.bincount(units, loadings @ likelihood.scores(without))
-    weights = np.bincount(units, loadings**2 @ likelihood.weights())
-    new, grid = old.copy(), (field.roots, field.order, N_RANGES, level.ranges[h])
+    slopes = np.bincount(units, loadings @ likelihood.scores(without)).astype(float)
+    weights = np.bincount(units, loadings**2 @ likelihood.weights()).astype(float)
+    new, grid = old.copy(), (field.roots, field.order, N_RANGES, int(level.ranges[h]))
     position = carry_range(*grid, new, slopes, weights, rng.random((_ATTEMPTS, 3)))
     if position != level.ranges[h]:
         gain = likelihood.value(without + _effect(loadings, new[units])) - likelihood.value(linear)
-        gain -= (new - old) @ (slopes - weights * (new + old) / 2)
+        gain -= float((new - old) @ (slopes - weights * (new + old) / 2))
         if gain > -rng.standard_exponential():
             level.scores[:, h], level.ranges[h] = new, position
 

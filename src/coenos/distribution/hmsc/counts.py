@@ -52,10 +52,11 @@ def update_latent(
 
     def log_weight(z: Floats) -> Floats:
         distance = np.abs(z - mode) / scale
-        return log_joint(counts, z, linear, variance) + distance + 2 * np.log1p(np.exp(-distance))
+        density = -distance - 2 * np.log1p(np.exp(-distance))
+        return np.asarray(log_joint(counts, z, linear, variance) - density)
 
     gain = log_weight(proposed) - log_weight(latent)
-    return np.asarray(np.where(gain > -rng.standard_exponential(latent.shape), proposed, latent))
+    return np.where(gain > -rng.standard_exponential(latent.shape), proposed, latent)
 
 
 def change_variance(

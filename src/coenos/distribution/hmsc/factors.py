@@ -120,19 +120,28 @@ class Factors:
         return grams, choice
 
     def _shift(self, grams: Floats, coefficients: Coefficients, rng: np.random.Generator) -> Floats:
-        """Trade effects between the scores and their rivals. Returns each factor's new H'PH."""
+        """Trade effects between the scores and their rivals. Returns each factor's new H'PH.
+
+        The trait effects follow, or they would hold the coefficients' mean in place.
+        """
         n, rivals = len(self), self.layout.rivals
         factor = np.arange(n)
         among, between = grams[:, n:, n:], grams[factor, factor, n:]
-        loadings = coefficients.whiten(self.loadings)
+        loadings, traits = map(coefficients.whiten, (self.loadings, coefficients.traits))
+        shared = np.linalg.solve(traits.T @ traits + np.eye(traits.shape[1]), traits.T @ loadings)
+        loadings = loadings - traits @ shared
         deviations = coefficients.whiten(coefficients.deviations())
         mixing = coefficients.precision[:, rivals]
         precision = kronecker(loadings.T @ loadings, mixing[rivals])
+        precision += kronecker(shared.T @ shared, np.eye(len(rivals)))
         precision.reshape(n, len(rivals), n, len(rivals))[factor, :, factor] += among
-        pull = loadings.T @ deviations @ mixing - between
+        pull = (
+            loadings.T @ deviations @ mixing + shared.T @ coefficients.effects[:, rivals] - between
+        )
         shift = draw_normal(precision, pull.ravel(), rng).reshape(pull.shape)
         self.scores += self.layout.rival_values @ shift.T
         coefficients.values[:, rivals] -= self.loadings @ shift
+        coefficients.effects[:, rivals] -= shared @ shift
         change = shift * (2 * between + (among @ shift[:, :, None])[:, :, 0])
         return np.asarray(grams[factor, factor, factor] + change.sum(axis=1))
 

@@ -154,12 +154,23 @@ def _link(cells: Cells, row: int, linear: Floats, scores: Floats, valued: bool) 
 
 
 @kernel(fastmath=_FAST)
-def score_cells(cells: Cells, linear: Floats, valued: bool) -> tuple[Floats, float]:
-    """The gradient in each cell's linear predictor, and the log-likelihood if ``valued``."""
-    scores, total = np.empty(linear.shape, np.float32), 0.0
+def score_cells(cells: Cells, linear: Floats, valued: bool) -> tuple[Floats, Floats]:
+    """The gradient in each cell's linear predictor, and each row's log-likelihood if ``valued``."""
+    scores, values = np.empty(linear.shape, np.float32), np.zeros(len(linear))
     for row in range(len(linear)):
-        total += _link(cells, row, linear[row], scores[row], valued)
-    return scores, total
+        values[row] = _link(cells, row, linear[row], scores[row], valued)
+    return scores, values
+
+
+@kernel(fastmath=_FAST)
+def learn_curvature(signs: Array, linear: Floats, rate: float, curvature: Floats) -> None:
+    """Move each probit cell's ``curvature`` by ``rate`` towards that at this predictor."""
+    for row in range(len(signs)):
+        for i in range(curvature.shape[1]):
+            sign = _f(signs[row, i])
+            ratio = _probit(sign * linear[row, i])[1]
+            current = max(min(ratio * (ratio + sign * linear[row, i]), _ONE), _ZERO)
+            curvature[row, i] += _f(rate) * abs(sign) * (current - curvature[row, i])
 
 
 @_row

@@ -1,7 +1,6 @@
 """The responses, and what a chain keeps for each of their cells. Arrays are taxa by sites."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 from scipy import special
@@ -9,7 +8,7 @@ from scipy import special
 from coenos.arrays import Array, Floats, Ints
 from coenos.distribution.hmsc import counts
 from coenos.distribution.hmsc.hamiltonian import padded
-from coenos.distribution.hmsc.kernels import Cells, score_cells
+from coenos.distribution.hmsc.kernels import Cells, learn_curvature, score_cells
 
 FAMILIES = ("probit", "normal", "poisson", "lognormal-poisson")
 PROBIT, NORMAL, POISSON, LOGNORMAL = range(4)
@@ -64,11 +63,16 @@ class Responses:
         return intercept, variance
 
     def log_likelihood(self, linear: Floats, variance: Floats) -> Floats:
-        """Each site's log-likelihood, in double precision."""
-        total = np.zeros(self.n_sites)
-        for family in range(len(FAMILIES)):
+        """Each site's log-likelihood. Presences are judged in the predictor's own precision."""
+        total: Floats = np.zeros(self.n_sites)
+        families = list(range(len(FAMILIES)))
+        if linear.dtype == np.float32:
+            total = score_cells(Cells(self.signs[1], _no_latent()), padded(linear.T), True)[1]
+            families.remove(PROBIT)
+        for family in families:
             for taxa in self.blocks(family):
-                y, mean, spread = self.filled(taxa), linear[taxa], variance[taxa, None]
+                y, mean = self.filled(taxa), linear[taxa].astype(np.float64)
+                spread = variance[taxa, None].astype(np.float64)
                 if family == PROBIT:
                     cells = special.log_ndtr((2 * y - 1) * mean)
                 elif family == NORMAL:
@@ -128,11 +132,11 @@ class Likelihood:
 
     def value(self, linear: Floats) -> float:
         """The log-likelihood, but for terms that do not change with the predictor."""
-        return score_cells(self.cells(by_site=False), linear, True)[1]
+        return float(score_cells(self.cells(by_site=False), linear, True)[1].sum())
 
     def settle(self, linear: Floats) -> None:
         """Put each log rate at its mode, and take every curvature from this one predictor."""
-        self._learn_probit(linear, 1.0)
+        learn_curvature(self.responses.signs[0], linear, 1.0, self.curvature)
         for family in (NORMAL, POISSON, LOGNORMAL):
             for taxa in self.responses.blocks(family):
                 y, mean = self.responses.filled(taxa), self._rows(linear, taxa)
@@ -146,7 +150,7 @@ class Likelihood:
     ) -> None:
         """Draw the log rates and the variances. Warm-up also learns, at a ``rate`` above 0."""
         if rate:
-            self._learn_probit(linear, rate)
+            learn_curvature(self.responses.signs[0], linear, rate, self.curvature)
         if not self.responses.has_latent:
             return
         for family in (NORMAL, POISSON, LOGNORMAL):
@@ -182,16 +186,6 @@ class Likelihood:
         if not long:
             self.steps[taxa] = np.minimum(self.steps[taxa] * np.exp(3 * rate * (kept - 0.45)), 4)
         return np.where(kept[:, None], moved, z)
-
-    def _learn_probit(self, linear: Floats, rate: float) -> None:
-        is_probit, signs = self.responses.is_probit, self.responses.signs[0]
-        if is_probit.any():
-            scores = score_cells(Cells(signs, _no_latent()), linear, False)[0]
-            taxa: Any = slice(None) if is_probit.all() else is_probit
-            scores *= scores + linear
-            scores *= np.float32(rate)
-            self.curvature[taxa] *= np.float32(1 - rate)
-            self.curvature[taxa] += scores[taxa, : self.responses.n_sites]
 
     def _rows(self, linear: Floats, taxa: Ints) -> Floats:
         return linear[taxa, : self.responses.n_sites].astype(np.float64)

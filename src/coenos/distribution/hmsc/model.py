@@ -253,8 +253,9 @@ class HMSC(CommunityModel):
             cap = "the cap of " if self.n_draws is None else ""
             warnings.warn(
                 f"After {cap}{self.posterior_.draws.n_draws:,} draws a chain, these have not "
-                f"converged: {faults}. Extend the run, or thin it. Nothing that the chains "
-                "disagree on is reported as supported.",
+                f"converged: {faults}. Nothing that the chains disagree on is reported as "
+                "supported. Extend the run; if R-hat stays high, the chains have found different "
+                "factors, and fewer factors may settle it.",
                 ConvergenceWarning,
                 stacklevel=4,
             )

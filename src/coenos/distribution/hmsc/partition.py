@@ -23,7 +23,8 @@ def by_taxon(
 
     totals = [variance(np.arange(len(covariance))), *((each**2).sum(axis=1) for each in loadings)]
     fixed, *random = _shares(totals)
-    return np.array([*(fixed * share for share in _shares([*map(variance, groups)])), *random]).T
+    shares = [*(fixed * share for share in _shares([*map(variance, groups)])), *random]
+    return np.reshape(shares, (len(shares), len(fixed))).T
 
 
 def by_site(
@@ -47,7 +48,7 @@ def by_site(
             for own, weights, of_site in zip(scores, loadings, units, strict=True)
         ]
         fixed, *random = _shares([departure(centred, beta[d]), *levels])
-        total += np.array([*(fixed * share for share in _shares(parts)), *random])
+        total += np.reshape([*(fixed * share for share in _shares(parts)), *random], total.shape)
     return total.T / len(beta)
 
 

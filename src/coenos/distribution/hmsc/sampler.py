@@ -15,7 +15,7 @@ from coenos.parallel import Seed, generator, thread_team
 _FIRST_CHECK = 2000  # draws of all chains together
 _ROUND_CELLS = 20_000_000  # cells that a chain visits between chances to save
 _THREADED_CELLS = 20_000  # below this, threads only queue for the interpreter
-_MOST_VALUES = 100_000_000  # kept draws, when their number is ours to choose
+_MOST_VALUES = 60_000_000  # kept draws, when their number is ours to choose
 _LIMIT_VALUES = 2_000_000_000  # and when it is not
 
 
@@ -63,7 +63,7 @@ class Sampler:
             yield self.draws
             if plan.n_draws or goal >= self.cap:
                 return
-            goal *= 2
+            goal += max(goal // 500, 1) * 250
 
     @property
     def cap(self) -> int:

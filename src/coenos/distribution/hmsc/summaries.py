@@ -1,6 +1,6 @@
 """What the draws say, as labelled tables in the covariates' own units."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
@@ -22,7 +22,8 @@ from coenos.io.netcdf import Variable, write_inference_data
 from coenos.parallel import single_threaded_blas
 
 _SUMMARY_DRAWS = 1000
-_IN_SAMPLE_CELLS = 40_000_000  # draws times cells, in double precision
+_FEWEST_DRAWS = 100
+_SLOW_CELLS, _FAST_CELLS = 30_000_000, 200_000_000  # draws times cells, in SciPy or in a kernel
 _OUTLYING_PAIRS = 0.01
 
 
@@ -63,8 +64,7 @@ class Posterior:
 
     def coefficients(self) -> pd.DataFrame:
         """A row for each taxon and covariate."""
-        labels = [self.covariates, self.taxa]
-        return _signed_table(self.beta, self._mixing["coefficients"], labels)
+        return self._coefficients.copy()
 
     def trait_effects(self) -> pd.DataFrame:
         """How a trait changes the taxa's coefficient for a covariate."""
@@ -134,12 +134,21 @@ class Posterior:
 
     def fitted(self) -> pd.DataFrame:
         """Mean responses at the fitted sites, with their own factors. These flatter the model."""
-        return pd.DataFrame(self._in_sample[0].T, self.sites, self.taxa)
+        families, total, count = (
+            self.structure.families,
+            np.zeros((len(self.sites), len(self.taxa))),
+            0,
+        )
+        probit, counted = families == PROBIT, families > NORMAL
+        for linear, variance in self._in_sample(_SLOW_CELLS):
+            linear[:, probit] = special.ndtr(linear[:, probit])
+            linear[:, counted] = np.exp(linear[:, counted] + variance[counted] / 2)
+            total, count = total + linear, count + 1
+        return pd.DataFrame(total / count, self.sites, self.taxa)
 
     def waic(self) -> float:
         """WAIC given the sites' factors, divided by twice the number of sites, as in R's Hmsc."""
-        by_site = self._in_sample[1]
-        if len(by_site) < 2:
+        if len(by_site := self._log_likelihoods) < 2:
             return np.nan
         density = special.logsumexp(by_site, axis=0) - np.log(len(by_site))
         return float(np.mean(by_site.var(axis=0, ddof=1) - density))
@@ -213,39 +222,37 @@ class Posterior:
         return groups
 
     @cached_property
+    def _coefficients(self) -> pd.DataFrame:
+        return _signed_table(self.beta, self._mixing["coefficients"], [self.covariates, self.taxa])
+
+    @cached_property
     def _design(self) -> Floats:
         return self.structure.design.scaled(self.structure.survey.covariates)
 
     @cached_property
-    def _in_sample(self) -> tuple[Floats, Floats]:
-        """The mean responses (taxon, site), and each draw's log-likelihood of each site."""
-        responses, structure = self.structure.responses(), self.structure
-        most = np.clip(_IN_SAMPLE_CELLS // responses.values.size, 48, _SUMMARY_DRAWS)
-        sample, offset = self.draws.sample(int(most)), structure.offset(structure.survey.covariates)
-        probit, counted = structure.families == PROBIT, structure.families > NORMAL
-        total, by_site = np.zeros(responses.values.shape), []
-        with single_threaded_blas():
-            for d, variance in enumerate(sample["variance"].astype(float)):
-                by_taxon = [sample["beta"][d], *(sample[f"loadings{k}"][d] for k in self._numbers)]
-                scores = [
-                    sample[f"scores{k}"][d][:, level.of_site]
-                    for k, level in enumerate(structure.levels)
-                ]
-                linear = np.concatenate(by_taxon).T @ np.concatenate([self._design.T, *scores])
-                if offset is not None:
-                    linear += offset
-                by_site.append(responses.log_likelihood(linear, variance))
-                linear[probit] = special.ndtr(linear[probit])
-                linear[counted] = np.exp(linear[counted] + variance[counted, None] / 2)
-                total += linear
-        return total / len(by_site), np.array(by_site)
+    def _log_likelihoods(self) -> Floats:
+        """Draws by sites."""
+        responses = self.structure.responses()
+        draws = self._in_sample(_SLOW_CELLS if responses.has_latent else _FAST_CELLS)
+        return np.array([responses.log_likelihood(linear.T, spread) for linear, spread in draws])
 
-    @property
-    def _numbers(self) -> range:
-        return range(len(self.levels))
+    def _in_sample(self, budget: int) -> Iterator[tuple[Floats, Floats]]:
+        """Some draws' linear predictors (site, taxon) and residual variances."""
+        structure, most = self.structure, budget // (len(self.sites) * len(self.taxa))
+        sample = self.draws.sample(min(max(most, _FEWEST_DRAWS), _SUMMARY_DRAWS))
+        by_taxon = np.concatenate([sample["beta"], *self._by_level(sample, "loadings")], axis=1)
+        levels = list(zip(self._by_level(sample, "scores"), structure.levels, strict=True))
+        offset = structure.offset(structure.survey.covariates)
+        with single_threaded_blas():
+            for d, weights in enumerate(by_taxon):
+                by_site = [self._design, *(each[d].T[level.of_site] for each, level in levels)]
+                linear = np.concatenate(by_site, axis=1, dtype=weights.dtype) @ weights
+                if offset is not None:
+                    linear += offset[:, None]
+                yield linear, sample["variance"][d]
 
     def _by_level(self, sample: dict[str, Array], name: str) -> list[Floats]:
-        return [sample[f"{name}{k}"] for k in self._numbers]
+        return [sample[f"{name}{k}"] for k in range(len(self.levels))]
 
     def _number(self, level: str | None) -> int:
         if not self.levels:
