@@ -13,6 +13,8 @@ from benchmarks.measure import SHARED, print_table, run_coenos, run_process
 PANDAS = (
     "import sys, warnings, pandas; warnings.simplefilter('ignore'); pandas.read_csv(sys.argv[1])"
 )
+# pandas 3.1 parses a plain file in threads if it is named by its path, and an open one serially.
+SERIAL_PANDAS = PANDAS.replace("sys.argv[1]", "open(sys.argv[1], 'rb')")
 COENOS = "import sys, coenos; coenos.read(sys.argv[1])"
 
 
@@ -64,12 +66,14 @@ def write_matrix(path, n_sites, n_taxa=3000):
 def compare(title, write, size):
     with tempfile.TemporaryDirectory() as folder:
         write(path := Path(folder) / "data.csv", size)
-        peer, ours = (run_process(sys.executable, "-c", code, path) for code in (PANDAS, COENOS))
+        programs = (PANDAS, SERIAL_PANDAS, COENOS)
+        peer, serial, ours = (run_process(sys.executable, "-c", code, path) for code in programs)
         command = run_coenos("inspect", path)
         megabytes = path.stat().st_size / 1e6
     return {
         "file": f"{title}, {megabytes:,.0f} MB",
         "pandas.read_csv": f"{peer.seconds:.1f} s, {peer.peak_mb:,.0f} MB",
+        "pandas on one thread": f"{serial.seconds:.1f} s, {serial.peak_mb:,.0f} MB",
         "coenos.read": f"{ours.seconds:.1f} s ({ours.cpu_seconds:.1f} CPU), {ours.peak_mb:,.0f} MB",
         "share of time": f"{ours.seconds / peer.seconds:.2f}",
         "share of memory": f"{ours.peak_mb / peer.peak_mb:.2f}",

@@ -10,7 +10,8 @@ import pandas as pd
 import pytest
 
 from coenos import InputError
-from coenos.io import files, read, read_text
+from coenos.io import delimited, files, read, read_text
+from coenos.io.sheet import find_header
 
 FRAME = pd.DataFrame({"site": ["a", "b"], "Equus": [1, 0], "Bos": [1, 1]})
 
@@ -101,3 +102,24 @@ def test_truncated_files(tmp_path, suffix, share):
     path.write_bytes(path.read_bytes()[: int(share * path.stat().st_size)])
     with pytest.raises(InputError, match="truncated or damaged"):
         read(path)
+
+
+def test_a_parquet_file_of_one_huge_repeated_text(tmp_path):
+    sites = pd.Categorical.from_codes([0] * 10_000, ["x" * 2**20])
+    pd.DataFrame({"site": sites, "taxon": "Bos"}).to_parquet(tmp_path / "data.parquet")
+    with pytest.raises(InputError, match="limit"):
+        read(tmp_path / "data.parquet")
+
+
+@pytest.mark.parametrize("width", [3, 30])
+@pytest.mark.parametrize("ending", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize("note", ['"two\nlines, ""quoted"""', '5" pots'])
+def test_chunks_end_between_rows(write, monkeypatch, width, ending, note):
+    monkeypatch.setattr(delimited, "CHUNK", 1024)
+    header = ["site", "taxon", *(f"note{n}" for n in range(width - 2))]
+    rows = [[f"s{n}", f"Poa {'abc'[n % 3]}us", *["x"] * (width - 3), note] for n in range(3000)]
+    path = write("A title" + ending + "".join(",".join(row) + ending for row in [header, *rows]))
+    sheet = delimited.DelimitedSheet(path)
+    sheet.workers = 3
+    cells = sheet.body(find_header(sheet), [0]).cells
+    assert cells.words[cells.column(0)].tolist() == [row[0] for row in rows]

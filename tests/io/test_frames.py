@@ -47,6 +47,11 @@ def test_labels_are_found_wherever_they_stand(write):
     assert read_table(write("pH,depth\n4.5,1\n5,7\n"), label="depth").index.tolist() == ["1", "7"]
 
 
+def test_a_table_of_words_keeps_its_header(write):
+    table = read_table(write(",soil,shrubs\nA,clay,Few\nB,sand,None\n"))
+    assert table["soil"].to_dict() == {"A": "clay", "B": "sand"}
+
+
 def test_codes_can_be_declared_categories(write):
     table = read_table(write("site,soil\na,1\nb,2\n"), categories="soil")
     assert table["soil"].cat.categories.tolist() == ["1", "2"]

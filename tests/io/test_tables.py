@@ -113,6 +113,11 @@ def test_spellings_give_the_same_community(load, table, spelling):
         TRANSPOSED.replace("Acer", "Trees,,,\nAcer"),
         "Genus,Species,Plot,N\nPoa,annua,Höhe,1\nAcer,rubrum,Höhe,2.5\nCarex,nigra,B,1000\n"
         "Carex,nigra,B,200\nAcer,rubrum,B,1\nPoa,annua,C,3\nCarex,nigra,C,1\nPoa,annua,B,0\n",
+        "Genus,Species,Höhe,B,C\nPoa,annua,1,0,3\nCarex,nigra,0,1200,1\nAcer,rubrum,2.5,1,0\n",
+        WIDE.replace("\n", ",2\n").replace("rubrum,2", "rubrum,Taxa"),
+        WIDE.replace("\n", ",Bos taurus\n").replace("rubrum,Bos taurus", "rubrum,species"),
+        LONG.replace("\n", ",a;b;c;d;e\n").replace("count,a;b;c;d;e", "count,issues")
+        + "B,Poa annua,0,a;b;c;d;e\n" * 30,
         LONG.replace("plot,species,count", "Fläche,Art,Anzahl"),
         LONG.replace("plot,species,count", "where,what,count"),
         LONG.replace("C,Poa annua,3", "C,Poa annua,2\nC,poa  Annua,1"),
@@ -224,6 +229,16 @@ def test_marks_and_cover_classes(load, marks, options, values, measure):
     assert (community.to_frame().loc["s1"].tolist(), community.measure) == (values, measure)
 
 
+def test_a_first_row_of_marks_is_no_row_of_units(load):
+    community = load("site,A,B,C,D,E\ns1,-,-,-,-,+\ns2,1,2,3,r,1\n")
+    assert community.richness.tolist() == [1, 5]
+
+
+def test_records_without_labels_are_grouped_by_their_place(load):
+    plants = load("x,y,species\n1.5,2,Poa annua\n1.50,2,Acer rubrum\n3,2,Poa annua\n")
+    assert plants.sites["x"].to_dict() == {"1.5, 2": 1.5, "3, 2": 3}
+
+
 def test_relative_abundances_are_not_certainties(load):
     assert load("site,A,B,C\ns1,0.2,0.3,0.5\ns2,0.9,0.1,0\n").measure == "abundance"
 
@@ -268,7 +283,12 @@ def test_a_long_tables_other_columns_describe_sites_or_taxa(load):
         (WIDE.replace("1200", "NA"), "row 3.*--na-as-absent"),
         (WIDE.replace("2.5", "+"), "--cover"),
         ('site,A,B\ns1,"1,200",3\ns2,0,1\n', "--decimal"),
+        ('site,A,B\ns1,"1,200",3\ns2,"2,300",1\n', "--decimal"),
+        ("site;A;B\ns1;1.200;3\ns2;0;1\n", "--decimal"),
+        ("site,A,B\ns1,1,#REF!\ns2,0,#REF!\n", '"#REF!" is not a number'),
+        (WIDE.replace("1200", "many").replace("3,1,", "3,few,"), '"many" is not a number'),
         (",oak,ash\nnorth,1,0\nsouth,1,1\n", "--layout"),
+        ("site,1,2\nAchimill,1,0\nAgrostol,1,1\n", "--layout"),
         (",1,2\n1,1,0\n2,1,1\n", "--layout"),
         (
             "site,plot,species\na,1,Poa annua\na,2,Poa annua\nb,1,Poa annua\nb,1,Bos\n",

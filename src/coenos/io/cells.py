@@ -60,7 +60,7 @@ class Batch:
 
     @property
     def n_rows(self) -> int:
-        return self.local.shape[1]
+        return int(self.local.shape[1])
 
 
 @dataclass(frozen=True)

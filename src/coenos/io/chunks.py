@@ -5,6 +5,7 @@ import re
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
 from typing import IO, TypeVar
 
 import pyarrow as pa
@@ -38,17 +39,25 @@ def as_utf8(stream: IO[bytes], encoding: str, where: str) -> Callable[[memoryvie
     return fill
 
 
-def whole_rows(
-    fill: Callable[[memoryview], int],
-    size: int,
-    skip: int,
-    is_row: Callable[[bytes], bool] | None,
-    where: str,
-) -> Iterator[memoryview]:
-    """Chunks of about ``size`` bytes that each end with a row, after the first ``skip`` lines.
+@dataclass(frozen=True)
+class RowShape:
+    """What tells the end of a row from a line break within a quoted value."""
 
-    Where values may be quoted, ``is_row`` tells a line that surely is a whole row.
-    """
+    ending: bytes
+    separator: bytes
+    width: int
+    quoted: bool
+
+    def surely_fits(self, line: bytes) -> bool:
+        """No line of a quoted comment looks like a whole row of a wide table."""
+        full = line.count(self.separator) + 1 >= max(self.width, 20)
+        return not self.quoted or (full and not line.count(b'"') % 2)
+
+
+def whole_rows(
+    fill: Callable[[memoryview], int], size: int, skip: int, shape: RowShape, where: str
+) -> Iterator[memoryview]:
+    """Chunks of about ``size`` bytes that each end with a row, after the first ``skip`` lines."""
     top = re.compile(rb"(?:[^\r\n]*+(?:\r\n|\r(?=[^\n])|\n)){%d}" % skip)
     rest, started = b"", False
     while True:
@@ -59,7 +68,7 @@ def whole_rows(
         data = data[: len(rest) + count]
         if not started and (found := top.match(data)):
             data, started = data[found.end() :], True
-        if end := started and _last_row_end(data, is_row):
+        if end := started and _last_row_end(data, shape):
             yield data[:end]
         if len(rest := data[end:].tobytes()) > MAX_LINE_BYTES:
             raise endless(where)
@@ -90,16 +99,16 @@ def endless(where: str) -> InputError:
     )
 
 
-def _last_row_end(chunk: memoryview, is_row: Callable[[bytes], bool] | None) -> int:
+def _last_row_end(chunk: memoryview, shape: RowShape) -> int:
     """The last line end outside quotation marks."""
-    lines = chunk[-_TAIL_BYTES:].tobytes().split(b"\n")[-3:]
-    if len(lines) == 3 and (is_row is None or is_row(lines[1])):
+    ending = shape.ending
+    lines = chunk[-_TAIL_BYTES:].tobytes().split(ending)[-3:]
+    if len(lines) == 3 and shape.surely_fits(lines[1]):
         return len(chunk) - len(lines[2])
     data = chunk.tobytes()
-    ending = b"\n" if b"\n" in data else b"\r"
-    end = last = data.rfind(ending, 0, len(data) - (ending == b"\r")) + 1
+    end = last = data.rfind(ending) + 1
     # An even number of marks come before it, unless there is a lone one, as in 5" pots.
-    marks = 0 if is_row is None else data.count(b'"', 0, end)
+    marks = data.count(b'"', 0, end) if shape.quoted else 0
     for _ in range(_SEARCHED_LINES):
         if marks % 2 == 0:
             return end or (last if data.count(ending) > 50 else 0)

@@ -8,7 +8,6 @@ import pandas as pd
 
 from coenos.errors import InputError
 from coenos.io.database import Vocabulary, column_of, gather, load_records
-from coenos.io.long import coordinate_columns
 from coenos.io.options import ReadOptions
 from coenos.io.records import Reading, Records
 from coenos.io.sheet import Header, Sheet
@@ -79,7 +78,7 @@ def _site_columns(records: Records, options: ReadOptions, from_gbif: bool) -> li
     names = records.table.names
     events = [*column_of(names, "eventid"), *column_of(names, "locationid")]
     events = [at for at in events if records.lacking(at).mean() < 0.5][:1]
-    coordinates = coordinate_columns(records)
+    coordinates = records.coordinate_columns()
     columns = (coordinates or events) if from_gbif else (events or coordinates)
     if not columns and not options.site_columns:
         raise InputError(

@@ -33,7 +33,7 @@ _USED_TERMS = re.compile(
 _MAX_MEASUREMENTS = 200  # kinds, of which the most frequent are kept
 
 
-@dataclass(frozen=True)
+@dataclass
 class _FrameSheet:
     """Joined tables, offered to the reader of a single one."""
 
@@ -60,7 +60,7 @@ def is_darwin_archive(path: Path) -> bool:
 def read_darwin_archive(path: Path, options: ReadOptions, seen: list[pd.Series] | None) -> Reading:
     """Read the occurrences, each with what its event and that event's parents say of it."""
     folder, meta, details = _descriptions(path)
-    parts = {}
+    parts: dict[str, Any] = {}
     for part in [*meta.findall("{*}core"), *meta.findall("{*}extension")]:
         parts.setdefault(_term(part.get("rowType", "")).lower().removeprefix("extended"), part)
     if "occurrence" not in parts:

@@ -52,7 +52,7 @@ DATASETS = {
         },
     ),
     "paleo-hypergraph": Dataset(
-        "13,276 marine genera in 77 stages, as a hypergraph",
+        "13,276 genera in 77 stages, as a hypergraph",
         "Eriksson, Edler, Rojas, de Domenico and Rosvall (2021), MIT; the Paleobiology Database",
         "mapequation/mapping-hypergraphs/f81425c6",
         {

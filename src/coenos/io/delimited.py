@@ -17,13 +17,13 @@ from pyarrow import csv as arrow_csv
 
 from coenos.errors import InputError
 from coenos.io.cells import Batch, Cells
-from coenos.io.chunks import MAX_LINE_BYTES, as_utf8, endless, in_order, whole_rows
+from coenos.io.chunks import MAX_LINE_BYTES, RowShape, as_utf8, endless, in_order, whole_rows
 from coenos.io.files import CHUNK, check_shape, damaged, empty, encoding_of, open_bytes
 from coenos.io.sheet import HEAD_ROWS, Body, Header
 from coenos.patterns import matches
 
 SEPARATORS = "\t;|,"
-MAX_RAGGED_ROWS = 1_000_000
+MAX_RAGGED_ROWS, MAX_RAGGED_CELLS = 1_000_000, 100_000_000  # these are split in Python
 
 _ENCODING_SEARCH = 64  # chunks searched for a character outside ASCII
 
@@ -79,6 +79,7 @@ class DelimitedSheet:
             for part in parts:
                 if len(ragged) + len(part.ragged) > MAX_RAGGED_ROWS:
                     raise self._unreadable("")
+                check_shape(self.where, len(ragged) + len(part.ragged), width, MAX_RAGGED_CELLS)
                 for number, text in part.ragged.items():
                     ragged[line + number] = self._mended(text, line + number, width)
                 line += part.batch.n_rows + len(part.ragged)
@@ -90,8 +91,11 @@ class DelimitedSheet:
         size = min(max(4 * CHUNK, 1500 * width), MAX_LINE_BYTES // 2)
         with open_bytes(self._path, self._member) as stream:
             fill = as_utf8(stream, self._encoding, self.where)
-            is_row = partial(self._is_row, width) if self._quoted else None
-            chunks = whole_rows(fill, size, skip, is_row, self.where)
+            old_mac = self.start.count("\r") - self.start.count("\r\n") > self.start.count("\n") / 2
+            shape = RowShape(
+                b"\r" if old_mac else b"\n", self._separator.encode(), width, self._quoted
+            )
+            chunks = whole_rows(fill, size, skip, shape, self.where)
             parts = in_order(partial(self._parse, width, columns), chunks, self.workers)
             cells = Cells(batches(parts), len(columns), self.where)
         self._check_quotes(cells, width, unfinished)
@@ -100,13 +104,7 @@ class DelimitedSheet:
         lengths = enumerate(map(len, ragged.values()), len(regular))
         short = {row: length for row, length in lengths if length < width}
         cut_off = bool(unfinished) and len(ragged.get(cells.n_rows + skip, header.names)) < width
-        return Body(cells, np.append(regular, odd), short, cut_off)
-
-    def _is_row(self, width: int, line: bytes) -> bool:
-        """No line of a quoted comment looks like a whole row of a wide table."""
-        return (
-            line.count(self._separator.encode()) + 1 >= max(width, 20) and not line.count(b'"') % 2
-        )
+        return Body(cells, np.append(regular, odd), short, cut_off, self._separator == ";")
 
     def _parse(self, width: int, columns: Sequence[int], chunk: memoryview) -> _Parsed:
         ragged: dict[int, str] = {}
@@ -181,20 +179,20 @@ class DelimitedSheet:
     def _find_separator(self) -> str:
         if hint := re.match(r'"?sep=(.)"?[,;\t]*\s', self.start):
             return hint[1]
-        shares = {separator: self._regularity(separator) for separator in SEPARATORS}
+        widths = {
+            separator: [
+                len(row) for row in _rows(self._reader(self.start, separator), 60) if any(row)
+            ]
+            for separator in (*SEPARATORS, " ")
+        }
+        shares = {separator: _regularity(widths[separator]) for separator in SEPARATORS}
         best = max(shares.values())
-        if best < 0.5 and self._regularity(" ") > max(best, 0.6):
+        if best < 0.5 and _regularity(widths[" "]) > max(best, 0.6):
             return " "
-        # Commas also stand in names and numbers, so any rarer separator that fits goes first.
-        return next(separator for separator in SEPARATORS if shares[separator] >= 0.9 * best)
-
-    def _regularity(self, separator: str) -> float:
-        """How well ``separator`` splits the first rows into equally many fields."""
-        widths = [len(row) for row in _rows(self._reader(self.start, separator), 60) if any(row)]
-        counts = Counter(width for width in widths if width > 1)
-        if not counts:
-            return 0
-        return (counts.total() + max(counts.values()) / 2) / (1.5 * len(widths))
+        # Commas also stand in names and numbers, so a rarer separator goes first if it fits,
+        # unless commas split every row alike and it does not.
+        needed = best if shares[","] == 1 and widths[","][0] > 2 else 0.9 * best
+        return next(separator for separator in SEPARATORS if shares[separator] >= needed)
 
     def _reader(self, text: str, separator: str, *, padded: bool = True) -> Any:
         if separator == " ":
@@ -257,6 +255,12 @@ def _has_plain_quotes(start: str) -> bool:
     return bool(
         unclosed or (lines[tabs.index(max(tabs))].startswith("occurrence_no") and '""' not in start)
     )
+
+
+def _regularity(widths: list[int]) -> float:
+    """From 0 to 1, how well a separator splits rows into equally many fields."""
+    counts = Counter(width for width in widths if width > 1)
+    return (counts.total() + max(counts.values()) / 2) / (1.5 * len(widths)) if counts else 0
 
 
 def _rows(reader: Any, count: int) -> Iterator[list[str]]:

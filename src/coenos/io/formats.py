@@ -18,6 +18,7 @@ from coenos.io.sheet import Sheet, find_header
 from coenos.io.sources import open_sheet
 from coenos.io.table import Table
 from coenos.io.wide import read_transposed, read_wide, site_label_column
+from coenos.io.workbook import is_workbook
 from coenos.parallel import count_workers
 from coenos.provenance import Source
 
@@ -61,12 +62,12 @@ def _read_format(
 ) -> Reading:
     if darwin_archive.is_darwin_archive(path):
         return darwin_archive.read_darwin_archive(path, options, seen)
+    if not is_workbook(path) and pbdb.is_json(path):
+        return pbdb.read_pbdb_json(path, options, seen)
     sheet = open_sheet(path, options.sheet, community=True)
     if isinstance(sheet, DelimitedSheet):
         if path.stat().st_size > CHUNK and (workers := count_workers(options.n_jobs)) > 1:
             sheet.workers, sheet.on_parsed = workers, on_parsed
-        if sheet.start.lstrip().startswith(("{", "[{", "[\n", "[\r")):
-            return pbdb.read_pbdb_json(path, options, seen)
         if cornell.is_cornell(sheet.start):
             return cornell.read_cornell(path)
     reading = _read_sheet(sheet, options, seen)

@@ -19,14 +19,14 @@ from coenos.io.values import SWITCH, absences, value_words
 # Names of what people note about a site beside its taxa. They match a whole `key`.
 _DESCRIPTOR = re.compile(
     r"(?:row|grand)?(?:total|sum)(?:count|cover|abundance|individuals)?"
-    r"|(?:species|taxon|genus)?richness|(?:n|no|nr|num|number)(?:of)?"
+    r"|species|taxa|genera|(?:species|taxon|genus)?richness|(?:n|no|nr|num|number)(?:of)?"
     r"(?:gen|genera|sp|spp|species|taxa|loc|ind|individuals|occs?|records|specimens)"
     r"|shannon|simpson|diversity|evenness|(?:sampling|sample|event)?(?:date|time|year|month|day)"
     r"|season|(?:elev|elevation|alt|altitude|(?:water)?depth|height|thickness)(?:in)?(?:c?m|masl)?"
     r"|slope(?:deg)?|aspect|exposure|inclination|(?:plot|releve)?(?:area|size)(?:k?m2|ha)?"
     r"|(?:soil|water)?(?:ph|moisture|temp|temperature|salinity|conductivity)c?|rainfall|precip\w*"
     r"|[xy](?:coord\w*|utm)|(?:utm|coord)[xyen]|easting|northing|utmzone|bio\d\d?"
-    r"|habitat|treatment|block|rep|replicate|group|region|zone|biozone|stage|bin|timebin|stratum"
+    r"|order|class|type|habitat|treatment|block|rep|replicate|group|region|zone|biozone|stage|bin|timebin|stratum"
     r"|effort|observer|notes?|comments?|remarks?|cover(?:tree|shrub|herb|moss|total)\w*"
 )
 _FEW_SITES = 8  # too few to judge a variable by its values
@@ -97,15 +97,16 @@ def find_taxa(grid: Grid, block: str | None) -> Array:
     if (switches > 0).sum() < (~worded).sum() / 2:  # a yes-or-no column among counts
         worded |= (switches > 0) & (switches == held)
     binary = grid.count(numbers == 1) == held
-    taxa = ~worded & ~_named_descriptors(grid, binary, held)
+    named = _named_descriptors(grid, binary, held)
+    taxa = ~worded & ~named
     if not taxa.any():
         return taxa
     inside = np.zeros(len(taxa), bool)
     inside[np.flatnonzero(taxa)[0] : np.flatnonzero(taxa)[-1]] = True
-    # A stray letter must not turn a rare taxon into a site column.
-    for at in np.flatnonzero(worded & (held <= 2) & (grid.filled < len(grid.sites))):
-        named = _DESCRIPTOR.fullmatch(key(grid.names[at]))
-        taxa[at] = not named and (inside[at] or taxon_likeness([grid.names[at]]) > 0.5)
+    # Stray text must not turn a taxon into a site column, but be refused by its place.
+    for at in np.flatnonzero(worded & ~named)[:200]:
+        stray = bool(held[at] <= 2 and grid.filled[at] < len(grid.sites))
+        taxa[at] = sum((stray, bool(inside[at]), taxon_likeness([grid.names[at]]) > 0.9)) >= 2
     odd = _unlike_the_rest(grid, taxa, held)
     if odd:
         warnings.warn(

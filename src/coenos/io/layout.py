@@ -33,7 +33,7 @@ _LABEL_KINDS = (
         r"(?i)\pL{3,}[ ._]+\pL{2,}(?:us|a|um|is|ae|i|[ae]ns|x|or|er|es|os|on|[al]e|o)(?:[ ._].*)?",
         1.0,
     ),
-    (r"(?i)\pL{2,}(?:us|um|ia|is|odon|ops|yx|ceros|ella|ites)", 0.6),
+    (r"(?i)\pL{2,}(?:us|um|ia|is|odon|ion|ops|yx|ceros|ella|ites)", 0.8),
     (r".*\d.*", -0.5),
 )
 
@@ -75,6 +75,18 @@ def taxon_column(table: Table, options: ReadOptions) -> int | None:
     return None
 
 
+def name_columns(table: Table, column: int, options: ReadOptions) -> list[int]:
+    """The column of names, after that of the genus if it holds only specific epithets."""
+    genus = find_columns(table.names, "genus")
+    if not genus or options.taxon_column:
+        return [column]
+    epithets = [at for at, name in enumerate(table.names) if key(name).endswith("epithet")]
+    column = epithets[0] if epithets and column == genus[0] else column
+    words = table.text(pd.unique(table.codes(column))[:500])
+    lower_case = matches(words, r"(?:(?:cf|aff)\. ?)?[a-z][a-z.-]*(?: ?\d+| [A-Z])?|").mean()
+    return [genus[0], column] if column != genus[0] and lower_case > 0.7 else [column]
+
+
 def value_columns(names: Sequence[str]) -> list[int]:
     """The columns that are named like an abundance, the most usual name first."""
     keys = [key(name) for name in names]
@@ -108,8 +120,9 @@ def _lists_records(table: Table, taxa: int, options: ReadOptions) -> bool:
     others = len({*np.flatnonzero(numeric).tolist()} - known - {taxa})
     codes = table.codes(taxa)
     distinct = len(pd.unique(codes)) / len(codes)
-    if sites is not None and is_unique(table.codes(sites)) and others >= 3:
-        return False  # a matrix with a column such as the host's species, or the taxon's code
+    counted = np.isfinite(table.numbers[codes]).all() and not value_columns(table.names)
+    if sites is not None and is_unique(table.codes(sites)) and others >= (1 if counted else 3):
+        return False  # a matrix with a column such as the host's species, or the number of taxa
     if sites is not None or placed or options.site_columns:
         return True
     if len(table.names) <= 4 and value_columns(table.names) and others <= 2:
@@ -126,13 +139,19 @@ def _orientation(table: Table, taxa: int | None) -> str:
     if column is None:
         return "wide"
     codes = table.codes(column)
-    if column == taxa and sites is not None and len(pd.unique(codes)) < len(codes) / 2:
+    repeated = len(pd.unique(codes)) < len(codes) / 2
+    if (
+        column == taxa
+        and sites is not None
+        and (repeated or sites in find_columns(table.names, "site"))
+    ):
         return "wide"
     down = table.text(codes).tolist()
     across = [name for at, name in enumerate(table.names) if name and at != column]
     lean = taxon_likeness(down) - taxon_likeness(across)
     firm = column in find_columns(table.names, "site")
     lean += 1.8 if column == taxa else -1.45 if firm else -0.6 if column == sites else 0
+    lean += 0.45 * (firm and across == [str(n + 1) for n in range(len(across))])
     lean += _descriptors(down, SITE_ROLES[:7]) - _descriptors(across, SITE_ROLES[:7])
     lean += _descriptors(across, RANKS[3:5]) - _descriptors(down, RANKS[3:5])
     if lean >= (0.5 if firm else 0.75):

@@ -11,7 +11,7 @@ from coenos.columns import RANKS_AND_KINGDOM, SITE_ROLES, find_columns, key
 from coenos.community import Community, Measure
 from coenos.errors import DataWarning, InputError, quote_some
 from coenos.io.frames import NO_NAME, is_unique
-from coenos.io.layout import taxon_column, value_columns
+from coenos.io.layout import name_columns, taxon_column, value_columns
 from coenos.io.options import ReadOptions
 from coenos.io.records import Groups, Records
 from coenos.io.table import Table
@@ -24,7 +24,13 @@ _NOT_ADDITIVE = re.compile("presen|certainty|detected|^pa$|^occ|^values?$")
 def read_long(table: Table, options: ReadOptions) -> Community:
     """Read taxa as they are named. Without a column of values, the records are counted."""
     records = Records(table)
-    named = name_columns(records, options)
+    column = taxon_column(table, options)
+    if column is None:
+        raise InputError(
+            f"{table.where}: none of {quote_some(filter(None, table.names), 8)} is clearly the "
+            "taxon. Name its column (--taxon-column)."
+        )
+    named = name_columns(table, column, options)
     valued = value_column(table, options)
     placed = site_columns(records, options, {*named, valued})
     records.drop(records.lacking(named[0]), "without a taxon")
@@ -51,25 +57,6 @@ def read_long(table: Table, options: ReadOptions) -> Community:
     return community.after(notes)
 
 
-def name_columns(records: Records, options: ReadOptions) -> list[int]:
-    """The column of names, or those of the genus and the specific epithet."""
-    table = records.table
-    column = taxon_column(table, options)
-    if column is None:
-        raise InputError(
-            f"{table.where}: none of {quote_some(filter(None, table.names), 8)} is clearly the "
-            "taxon. Name its column (--taxon-column)."
-        )
-    genus = find_columns(table.names, "genus")
-    if not genus or options.taxon_column:
-        return [column]
-    epithets = [at for at, name in enumerate(table.names) if key(name).endswith("epithet")]
-    column = epithets[0] if epithets and column == genus[0] else column
-    words = table.text(pd.unique(table.codes(column))[:500])
-    lower_case = matches(words, r"(?:(?:cf|aff)\. ?)?[a-z][a-z.-]*(?: ?\d+| [A-Z])?|").mean()
-    return [genus[0], column] if column != genus[0] and lower_case > 0.7 else [column]
-
-
 def value_column(table: Table, options: ReadOptions) -> int | None:
     if options.value_column:
         return table.column(options.value_column, "--value-column")
@@ -87,7 +74,7 @@ def site_columns(records: Records, options: ReadOptions, taken: set[int | None])
         repeating = [at for at in named if not is_unique(table.codes(at))]
         if repeating or (named and role == "site"):
             return [_one_partition(records, repeating or named[:1], nested=False)]
-    if coordinates := coordinate_columns(records):
+    if coordinates := records.coordinate_columns():
         return coordinates
     roles = (*RANKS_AND_KINGDOM, "taxon", *SITE_ROLES[:7])
     taken = taken | {at for role in roles for at in find_columns(table.names, role)}
@@ -107,15 +94,10 @@ def site_columns(records: Records, options: ReadOptions, taken: set[int | None])
     return [_one_partition(records, candidates, nested=True)]
 
 
-def coordinate_columns(records: Records) -> list[int]:
-    found = [at for role in ("lat", "lon") for at in find_columns(records.table.names, role)[:1]]
-    return found if len(found) == 2 else []
-
-
 def group_sites(records: Records, columns: list[int]) -> tuple[Groups, pd.Series]:
     """Drop the records without a site, and group the others; returns the sites and labels."""
     table = records.table
-    by_place = columns == coordinate_columns(records)
+    by_place = columns == records.coordinate_columns()
     lacking = np.any([records.lacking(at) for at in columns], axis=0)
     records.drop(lacking, "without coordinates" if by_place else "without a site")
     # 50.10 and 50.1 are one place, whereas plots 1.1 and 1.10 may be two.

@@ -16,6 +16,7 @@ from coenos.io.numbers import parse_numbers
 from coenos.io.options import ReadOptions
 from coenos.io.records import Reading
 from coenos.io.table import Table
+from coenos.io.values import value_words
 from coenos.io.wide import read_grid
 from coenos.provenance import Dropped
 
@@ -30,14 +31,19 @@ _AGES = r"[^/]*/[^/]*/[^/]*"
 
 
 def is_neotoma(names: Sequence[str]) -> bool:
-    return {*_DESCRIPTORS[:4]} <= {*map(key, names)} and len(names) > len(_DESCRIPTORS)
+    keys = {*map(key, names)}
+    return {*_DESCRIPTORS[:4]} <= keys and bool(keys - {"", *_DESCRIPTORS})
 
 
 def read_neotoma(table: Table, options: ReadOptions) -> Reading:
     """Read the taxa that are in the data set's main unit, with each sample's depth and age."""
     keys = [key(name) for name in table.names]
     columns = {name: keys.index(name) for name in _DESCRIPTORS if name in keys}
-    samples = np.array([at for at, name in enumerate(keys) if name and name not in columns])
+    texts = np.bincount(table.find(~value_words(table)).columns, minlength=len(keys))
+    others = [at for at, name in enumerate(keys) if name and name not in columns]
+    samples = np.array(
+        [at for at in others if texts[at] <= max(texts[others].min() + 3, len(table) / 2)]
+    )
     names, groups, units = (table.codes(columns[name]) for name in ("name", "group", "units"))
     metadata = (units == BLANK) & (table.codes(columns["element"]) == BLANK)
     laboratory = ~metadata & table.matches(_NOT_ORGANISMS)[groups]
@@ -48,7 +54,9 @@ def read_neotoma(table: Table, options: ReadOptions) -> Reading:
         )
     unit = np.bincount(units[organisms]).argmax()
     taxa = organisms & (units == unit)
-    chronologies = [row for row in np.flatnonzero(metadata) if _holds_ages(table, row, samples)]
+    chronologies = [
+        row for row in np.flatnonzero(metadata).tolist() if _holds_ages(table, row, samples)
+    ]
     blank = np.array([(table.row_codes(row)[samples] == BLANK).all() for row in range(len(table))])
     ignored = (~taxa & ~metadata) | (metadata & blank)
     ignored[chronologies] = True

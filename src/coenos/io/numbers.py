@@ -10,18 +10,20 @@ MISSING = (
     r"(?i)|na|n/a|n\.a\.|nan|<na>|#n/a|#nv|null|none|\\n|nd|n\.d\.|\?|\.|-|--|\x{2013}|\x{2014}"
     r"|not computable using this model|coordinates not computable using this model"
 )
-EITHER_MARK = r"[+-]?[1-9]\d{0,2},\d{3}"  # 1,234 is about one, or over a thousand
+EITHER_MARK = r"[+-]?[1-9]\d{0,2}[.,]\d{3}"  # about one, or over a thousand
 
 _PLAIN = r"[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d{1,3})?"
 _GROUPED = r"[+-]?[1-9]\d{{0,2}}(?:[{thousands} '\x{{2019}}]\d{{3}})+(?:[{mark}]\d*)?"
 
 
-def parse_numbers(words: pd.Series, decimal: str | None = None, *, typed: bool = False) -> Floats:
+def parse_numbers(
+    words: pd.Series, decimal: str | None = None, *, typed: bool = False, continental: bool = False
+) -> Floats:
     """The number that each word writes, or NaN.
 
     The words that can be read in only one way decide the decimal mark for the others.
-    If none does, "1,234" is no number. In ``typed`` files, such as workbooks, a point is always
-    a decimal point.
+    If none does, "1,234" is no number; nor is "1.234" in a ``continental`` file, one with
+    semicolons. In ``typed`` files, such as workbooks, a point is always a decimal point.
 
     Examples
     --------
@@ -35,7 +37,7 @@ def parse_numbers(words: pd.Series, decimal: str | None = None, *, typed: bool =
     text = words.iloc[numeric].reset_index(drop=True)
     plain = matches(text, _PLAIN)
     numbers[numeric[plain]] = _to_float(text[plain])
-    if plain.all() and decimal != ",":
+    if plain.all() and decimal != "," and not continental:
         return _finite(numbers)
     text[~plain] = (
         text[~plain].str.normalize("NFKC").str.replace("\u2212", "-").str.rstrip("% ")
@@ -48,7 +50,7 @@ def parse_numbers(words: pd.Series, decimal: str | None = None, *, typed: bool =
     first, second = (by_comma, by_point) if decimal == "," else (by_point, by_comma)
     values = np.where(np.isnan(first), second, first)
     if decimal is None:
-        values[matches(text, EITHER_MARK)] = np.nan
+        values[matches(text, EITHER_MARK) & (continental | ~plain)] = np.nan
     numbers[numeric] = np.where(plain & typed, numbers[numeric], values)
     return _finite(numbers)
 

@@ -3,13 +3,15 @@
 import json
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from pyarrow import parquet
 
 from coenos.io.cells import Batch, Cells
-from coenos.io.files import MAX_BYTES, check_shape, check_size, damaged
+from coenos.io.files import FREE_BYTES, MAX_BYTES, check_shape, check_size, damaged
 from coenos.io.sheet import Body, Header
 
 _BATCH_CELLS = 2_000_000
@@ -51,12 +53,21 @@ class ParquetSheet:
     def _batches(self, columns: Sequence[int]) -> Iterator[Batch]:
         rules = [self._ranges[at] for at in columns if at < len(self._ranges)]
         names = [self._fields[at - len(self._ranges)] for at in columns[len(rules) :]]
-        done = size = 0
-        with parquet.ParquetFile(self._path) as file:
+        done = 0
+        with parquet.ParquetFile(self._path, read_dictionary=names) as file:
             length = min(max(_BATCH_CELLS // len(columns), 1), 8192)
             for batch in file.iter_batches(length, columns=names, use_threads=False):
                 rows = np.arange(done, done := done + len(batch))
-                check_size(self.where, size := size + batch.nbytes, MAX_BYTES, MAX_BYTES)
+                size = sum(map(_unpacked_size, batch.columns))
+                check_size(self.where, size, size, FREE_BYTES)
                 labels = [pa.array(rule["start"] + rule["step"] * rows) for rule in rules]
                 texts = [column.cast(pa.string()) for column in (*labels, *batch.columns)]
                 yield Batch.encode(texts, len(columns))
+
+
+def _unpacked_size(column: Any) -> int:
+    """Parquet stores a repeated text once, however long it is."""
+    if not pa.types.is_dictionary(column.type):
+        return int(column.nbytes)
+    lengths = pc.binary_length(column.dictionary.cast(pa.string())).take(column.indices)
+    return int(pc.sum(lengths).as_py() or 0)

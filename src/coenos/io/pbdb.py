@@ -1,6 +1,7 @@
 """Occurrence downloads of the Paleobiology Database, as text or JSON."""
 
 import json
+import re
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -11,7 +12,7 @@ import pandas as pd
 
 from coenos.errors import DataWarning, InputError
 from coenos.io.database import Vocabulary, column_of, gather, load_records
-from coenos.io.files import damaged, read_text
+from coenos.io.files import check_shape, damaged, open_bytes, read_text
 from coenos.io.options import ReadOptions
 from coenos.io.records import Reading
 from coenos.io.sheet import Header, RowSheet, Sheet
@@ -20,6 +21,7 @@ from coenos.taxonomy import IDENTIFIED_NAME, TRACE
 
 FORMAT = "Paleobiology Database"
 WARNING = "Warning"
+MAX_JSON_BYTES, MAX_JSON_RECORDS = 512 << 20, 3_000_000
 NO_RECORDS = "THIS REQUEST RETURNED NO RECORDS"
 
 _SHORT_KEYS = {
@@ -65,6 +67,11 @@ def is_pbdb(names: Sequence[str]) -> bool:
     return bool((column_of(names, "collectionno") and named) or compact)
 
 
+def is_json(path: Path) -> bool:
+    with open_bytes(path) as stream:
+        return bool(re.match(rb'(?:\xef\xbb\xbf)?\s*(?:\[\s*)?\{\s*["}]', stream.read(200)))
+
+
 def read_pbdb(
     sheet: Sheet,
     header: Header,
@@ -96,8 +103,14 @@ def read_pbdb(
 
 
 def read_pbdb_json(path: Path, options: ReadOptions, seen: list[pd.Series] | None) -> Reading:
+    text = read_text(path, limit=MAX_JSON_BYTES)
+    if text.count("{") + text.count("[") > MAX_JSON_RECORDS:
+        raise InputError(
+            f"{path.name} has more than the limit of {MAX_JSON_RECORDS:,} records for JSON. "
+            "Download it as CSV."
+        )
     try:
-        reply = json.loads(read_text(path))
+        reply = json.loads(text)
     except (json.JSONDecodeError, RecursionError) as error:
         raise damaged(path.name, error) from None
     reply = reply if isinstance(reply, dict) else {"records": reply}
@@ -118,6 +131,7 @@ def read_pbdb_json(path: Path, options: ReadOptions, seen: list[pd.Series] | Non
     details = {label: str(reply[name]) for label, name in _DETAILS.items() if name in reply}
     if reply.get("warnings"):
         details[WARNING] = "; ".join(map(str, reply["warnings"]))
+    check_shape(path.name, len(rows), len(names), 50 * MAX_JSON_RECORDS)
     cells = [[_text(row.get(name)) for name in names] for row in rows]
     sheet = RowSheet([names, *cells], path.name, "JSON")
     return read_pbdb(sheet, Header(0, names), options, seen, details)

@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import partial
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import pandas as pd
 
@@ -32,7 +32,7 @@ from coenos.taxonomy import (
 
 AS_GIVEN = "given"
 
-Extra = FilePath | pd.DataFrame | None
+Extra: TypeAlias = "FilePath | pd.DataFrame | None"
 
 
 class _Hash:

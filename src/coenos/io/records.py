@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from coenos.arrays import Array, Floats, Ints
-from coenos.columns import RANKS_AND_KINGDOM, SITE_ROLES, find_columns
+from coenos.columns import RANKS_AND_KINGDOM, SITE_ROLES, find_columns, key
 from coenos.community import Community, Measure
 from coenos.errors import InputError
 from coenos.grouping import max_cells, sum_cells
@@ -17,6 +17,7 @@ from coenos.io.frames import typed
 from coenos.io.table import Table
 from coenos.provenance import Dropped
 
+_PLANES = (("x", "y"), ("easting", "northing"))
 _NO_LABEL = r"|NA|\\N|NaN|#N/A"
 
 
@@ -144,6 +145,7 @@ class Records:
         """Ages, places, and those of ``columns`` that do not vary within a site."""
         names = self.table.names
         standard = {at for role in SITE_ROLES[:7] for at in find_columns(names, role)[:1]}
+        standard |= {*self.coordinate_columns()}
         described = self.describe(sorted({*columns} - standard), sites, agreed=True)
         described |= self.describe(standard, sites)
         for role, widest in (("max_ma", "max"), ("min_ma", "min")):
@@ -159,6 +161,14 @@ class Records:
         for at in sorted(described):
             columns.setdefault(self.table.names[at], described[at].array)
         return pd.DataFrame(columns, index=None if labels is None else pd.Index(labels))
+
+    def coordinate_columns(self) -> list[int]:
+        """Latitude and longitude, or else a pair on a plane, or else none."""
+        names = self.table.names
+        keys = [key(name) for name in names]
+        pairs = [[at for role in ("lat", "lon") for at in find_columns(names, role)[:1]]]
+        pairs += [[keys.index(axis) for axis in pair if axis in keys] for pair in _PLANES]
+        return next((pair for pair in pairs if len(pair) == 2), [])
 
     def rank_columns(self) -> list[int]:
         names = self.table.names

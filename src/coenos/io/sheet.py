@@ -31,6 +31,7 @@ class Body:
     lines: Ints  # each row's number in the file, counted from 1
     short: Mapping[int, int] = field(default_factory=dict)  # rows of too few fields: how many
     cut_off: bool = False  # the last row is short, and no line end follows it
+    semicolons: bool = False  # they separate the fields where a comma is the decimal mark
 
 
 class Sheet(Protocol):
@@ -125,10 +126,11 @@ def _could_be_header(head: list[list[str]], filled: list[int], row: int, most: i
 def _groups_names(upper: list[str], lower: list[str]) -> bool:
     """Whether the upper row only sorts the names of the lower one into groups."""
     above, below = ([text for text in map(str.strip, row) if text] for row in (upper, lower))
-    repeats = len({*above}) <= len(above) / 2
-    if repeats and len({*below}) == len(below):
-        return not _has_number(below) or all(text.isdigit() for text in below[1:])
-    return len(below) > len(above) and not _has_number(below) and len({*below}) == len(below)
+    if len({*below}) < len(below):
+        return False
+    if _has_number(below):
+        return len({*above}) <= len(above) / 2 and all(text.isdigit() for text in below[1:])
+    return len({*above}) < len(above) or len(below) > len(above) + 1
 
 
 def _has_number(fields: list[str]) -> bool:

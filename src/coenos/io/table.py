@@ -21,7 +21,7 @@ _TOTAL = r"(?i)(?:(?:grand|column|col|sub)[ ._-]?)?totals?(?: .{1,30})?:?|.{1,40
 _SUMMARY = r"(?i)(?:sum|sums|summe|gesamt|somme|soma|suma|mean|average|all):?"
 _NOTE = re.compile(r"(?i)#\s|\*|```|(?:notes?|sources?)\b|.*:\s|(?:\S+\s+){4}")
 _UNIT = re.compile(
-    r"(?i)units?|[(\[].*[)\]]|.*[%°‰$€£²³]|.*\w/\w.*|-|[kcdmµu]?[mgl][23]?|ha|ma|ka|yrs?|years?"
+    r"(?i)units?|[(\[][^+]*[)\]]|\D*[%°‰$€£²³]|°\w|\D*\w/\w.*|[kcdmµu]?[mgl][23]?|ha|ma|ka|yrs?|years?"
     r"|n|no\.?|ind\.?|counts?|cover|deg(?:rees)?|ppm|text|number|numeric|id"
 )
 _TAIL_ROWS = 20
@@ -52,7 +52,9 @@ class Table:
         self._body = body = sheet.body(header, columns)
         self._cells, self.words = body.cells, body.cells.words
         self._width = len(header.names)
-        self.numbers = parse_numbers(self.words, decimal, typed=sheet.typed)
+        self.numbers = parse_numbers(
+            self.words, decimal, typed=sheet.typed, continental=body.semicolons
+        )
         self._worded = np.isnan(self.numbers)
         self._texts = self.words.array[self._worded]
         self._filled, self._filled_columns = body.cells.filled()
@@ -133,8 +135,8 @@ class Table:
         word = self.words[self.row_codes(row)[column]]
         if re.fullmatch(EITHER_MARK, word):
             return InputError(
-                f'{self.place(row, column)}: the comma in "{word}" may be a decimal mark or set '
-                "off thousands. Say which decimal mark the file uses (--decimal , or --decimal .)."
+                f'{self.place(row, column)}: the mark in "{word}" may set off decimals or '
+                "thousands. Say which decimal mark the file uses (--decimal , or --decimal .)."
             )
         return InputError(f'{self.place(row, column)}: "{word}" is not a number. {advice}')
 
@@ -195,10 +197,9 @@ class Table:
         labelled = (below[:, 0] != BLANK).all()
         if labelled and key(words[0]) in ("", "unit", "units"):
             return True
-        marks = [word for word in words if word]
+        marks = self.text(codes[~self.missing[codes]])
         units = sum(bool(_UNIT.fullmatch(word)) for word in marks)
-        dashes = {*marks[1:]} <= {"-", "n/a", "N/A"}
-        return units == len(marks) or (units > 0.6 * len(marks) and not dashes)
+        return units > 0.6 * len(marks) or not len(marks)
 
     def _is_total(self, row: int) -> bool:
         codes = self._cells.row(row)

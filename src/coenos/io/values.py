@@ -7,6 +7,7 @@ import numpy as np
 
 from coenos.arrays import Array, Floats, Ints
 from coenos.errors import InputError
+from coenos.io.numbers import EITHER_MARK
 from coenos.io.options import ReadOptions
 from coenos.io.table import Table
 from coenos.patterns import matches
@@ -27,6 +28,7 @@ SWITCH = r"(?i)true|false|yes|no|y|n|t|f"
 
 _ABSENT = r"(?i)|\.|-|\x{b7}|\x{2013}|\x{2014}|false|f|no|n|absent|absence"
 _PRESENT = r"(?i)x|\x{d7}|\*|\x{2713}|\x{2714}|\x{2022}|true|t|yes|y|p|present|presence"
+_SPREADSHEET_ERROR = r"#[A-Z/0]+[!?]"
 _CLASS = r"(?i)\(?(?:(?:r|\+|2[abm])(?:\.[1-5])?|<1)\)?|\([1-5]\)"
 
 
@@ -41,13 +43,13 @@ class Values:
 
 def absences(table: Table) -> Array:
     """Which words say that a taxon was not found."""
-    return table.matches(_ABSENT) | (table.numbers == 0)  # type: ignore[no-any-return]
+    return table.matches(_ABSENT) | np.equal(table.numbers, 0)
 
 
 def value_words(table: Table) -> Array:
-    """Which words can stand in a cell of a community matrix."""
-    marks = table.matches(f"{_ABSENT}|{_PRESENT}|{_CLASS}")
-    return marks | np.isfinite(table.numbers) | table.missing  # type: ignore[no-any-return]
+    """Which words belong in the cells of a community matrix, readable or not."""
+    marks = table.matches(f"{_ABSENT}|{_PRESENT}|{_CLASS}|{EITHER_MARK}|{_SPREADSHEET_ERROR}")
+    return marks | np.isfinite(table.numbers) | table.missing
 
 
 def decode(

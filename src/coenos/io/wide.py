@@ -15,7 +15,7 @@ from coenos.grouping import max_cells, sum_cells, summarise
 from coenos.io import frames
 from coenos.io.cells import BLANK, Entries
 from coenos.io.grid import Grid, find_taxa
-from coenos.io.layout import taxon_column, taxon_likeness
+from coenos.io.layout import name_columns, taxon_column, taxon_likeness
 from coenos.io.options import ReadOptions
 from coenos.io.table import Table
 from coenos.io.values import decode, value_words
@@ -58,7 +58,8 @@ def read_transposed(table: Table, options: ReadOptions) -> Community:
     sites = np.setdiff1d(described, traits).astype(int)
     labels = pd.Index([table.names[at] for at in sites], dtype="str")
     _refuse_repeats(table, labels, "site")
-    names = table.text(table.codes(column))
+    *genus, names = (table.text(table.codes(at)) for at in name_columns(table, column, options))
+    names = (genus[0] + " " + names).str.strip() if genus else names
     for row in np.flatnonzero(names == "")[:1]:
         raise InputError(f"{table.place(row, column)} has no name. Give it one, or remove the row.")
     grid = Grid(table, sites, np.arange(len(table)), names.tolist(), transposed=True)
@@ -106,7 +107,7 @@ def read_grid(
     adds_up = values.is_cover or len(distinct) == len(names) or values.numbers.max(initial=0) > 1
     merge = sum_cells if adds_up else max_cells
     matrix = merge(entries.rows, columns, values.numbers, (len(labels), len(distinct)))
-    described = np.flatnonzero(~taxa if ignored is None else ~taxa & ~ignored)
+    described = np.flatnonzero(~taxa if ignored is None else ~taxa & ~ignored).tolist()
     _refuse_repeats(table, pd.Index(grid.names)[described], "column")
     sites = {
         grid.names[at]: frames.typed(table, grid.codes(at), grid.names[at]).array
@@ -166,11 +167,13 @@ def site_label_column(table: Table) -> int | None:
             return 0
     valued = value_words(table)
     worded = [
-        at for at in np.flatnonzero(~valued[table.row_codes(0)]) if _is_text(table, valued, at)
+        at
+        for at in np.flatnonzero(~valued[table.row_codes(0)]).tolist()
+        if _is_text(table, valued, at)
     ]
     unique = [at for at in worded if frames.is_unique(table.codes(at))]
     names = [at for at in find_columns(table.names, "name") if at in unique]
-    return next((int(at) for at in (*names, *unique, *(at for at in worded if at == 0))), None)
+    return next((at for at in (*names, *unique, *(at for at in worded if at == 0))), None)
 
 
 def _is_text(table: Table, valued: Array, column: int) -> bool:

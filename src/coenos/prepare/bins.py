@@ -137,7 +137,7 @@ def _holds_enough(
     """Only the bin of the midpoint can hold over half of a range."""
     span, shared = oldest - youngest, _shared_span(scale, bins, oldest, youngest)
     if rule == "majority":
-        return (shared > span * (0.5 + 1e-6)) | (span == 0) | (oldest <= 0)
+        return np.asarray((shared > span * (0.5 + 1e-6)) | (span == 0) | (oldest <= 0))
     return (shared >= span - 10 * TOLERANCE_MA) | (rule != "contain")
 
 

@@ -75,6 +75,6 @@ def site_column(community: Community, name: str, purpose: str) -> pd.Series:
         known = f"has {quote_some(sites.columns, 8)}" if len(sites.columns) else "has no columns"
         raise InputError(
             f'{purpose} needs the site column "{name}", and the site table {known}. '
-            "Give it in a site table (--sites)."
+            "Give it in a site table (--sites), or keep it from a download (--keep-columns)."
         )
     return sites[alike[0]]
