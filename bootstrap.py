@@ -37,7 +37,7 @@ def main(task=None, *options):
         install("")
         return subprocess.call([PYTHON, "-m", "coenos", "demo", *options])
     if task == "test":
-        install("[dev]")
+        install("[dev,vision]" if os.environ.get("CI") else "[dev]")  # vision takes gigabytes
         workers = ["--numprocesses=auto", "--maxprocesses=4", "--dist=loadfile"]
         return subprocess.call([PYTHON, "-m", "pytest", *workers, *options], cwd=ROOT)
     return __doc__

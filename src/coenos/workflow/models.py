@@ -8,7 +8,7 @@ from typing import Any
 from coenos.errors import InputError
 from coenos.io.storage import read_model
 
-_PACKAGES = ("completion", "distribution")
+_PACKAGES = ("completion", "distribution", "specimens")
 
 
 def load(folder: str | PathLike[str]) -> Any:
