@@ -10,7 +10,7 @@ _ROW = re.compile(r'^[ \t]*"?(\d+)"?[,;|\t ]+(?:"([^"\n]+)"|([^,;|\t\n]*[^,;|\s]
 
 
 def read_layer_names(path: FilePath) -> dict[int, str]:
-    """Read rows of a number and a name. Rows that begin otherwise, such as a header, are skipped."""
+    """Read rows of a number and a name. Other rows, such as a header, are skipped."""
     names: dict[int, str] = {}
     for number, quoted, plain in _ROW.findall(read_text(Path(path))):
         if names.setdefault(int(number), name := (quoted or plain).strip()) != name:

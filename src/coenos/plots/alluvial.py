@@ -91,7 +91,7 @@ def _segments(flow: Floats, block: Ints, *keys: Ints) -> tuple[Ints, Floats, Flo
     """A node, the top and the height of each set of nodes that agree in ``block`` and ``keys``."""
     code = np.ravel_multi_index((block, *keys), [each.max() + 1 for each in (block, *keys)])
     _, nodes, which = np.unique(code, return_index=True, return_inverse=True)
-    height = np.bincount(which, flow)
+    height: Array = np.bincount(which, flow)
     return nodes, np.cumsum(height) - height + _GAP * block[nodes], height
 
 

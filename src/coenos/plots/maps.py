@@ -153,18 +153,26 @@ def plot_maps(
     fills = tints[which, 0 if pale is None else pale.astype(int)]
     order = np.flatnonzero(shown)[np.argsort(-regions[shown], kind="stable")]
     points = np.column_stack([places.lon + view.turns(places.lon), places.lat])
-    points = view.project(points) + corners[panel]
+    x, y = (view.project(points) + corners[panel]).T
     size, many = (
-        float(np.clip(1500 * inches / (shown.sum() / len(titles) + 100) / 4, 4, 26)),
+        float(np.clip(1500 * inches / (shown.sum() / len(titles) + 100) / 4, 4, 42)),
         len(order) > _MOST_DRAWN_AS_SHAPES,
     )
     if np.sqrt(places.cell_km2 or 0) / 111 / (view.east - view.west) * inches > 0.035:
         _cells(axes, view, places, order, corners[panel], fills).set_rasterized(many)
     else:
-        axes.scatter(*points[order].T, size, fills[order], linewidths=0, zorder=3, rasterized=many)
+        axes.scatter(
+            x[order], y[order], size, fills[order], linewidths=0, zorder=3, rasterized=many
+        )
     if marked is not None:
         axes.scatter(
-            *points[marked & shown].T, size, "none", edgecolors=INK, linewidths=0.7, zorder=4
+            x[marked & shown],
+            y[marked & shown],
+            size,
+            "none",
+            edgecolors=INK,
+            linewidths=0.7,
+            zorder=4,
         )
     frame_name = "palaeocoordinates" if places.past else "present positions"
     module_legend(figure, regions[shown], f"{legend} ({frame_name})", loc="lower center", ncols=12)

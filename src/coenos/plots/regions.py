@@ -37,7 +37,7 @@ def colour_numbers(partition: Partition, level: int = 1) -> Ints:
     cut = np.unique(partition.at_level(level))
     numbers = np.full(len(partition.parent), len(partition.parent) + N_COLOURED)
     numbers[cut[np.argsort(-partition.flow[cut], kind="stable")]] = np.arange(1, len(cut) + 1)
-    return np.minimum(numbers[partition.ancestors].min(axis=1), N_COLOURED + 1)
+    return np.asarray(np.minimum(numbers[partition.ancestors].min(axis=1), N_COLOURED + 1))
 
 
 def module_legend(

@@ -38,7 +38,7 @@ def plot_landscape(landscape: Landscape) -> Figure:
     axes, leads = figure.subplots(), points["leads"].to_numpy()
     size = np.where(leads, 45 + 500 * counts[points["solution"]] / counts.sum(), 22)
     extra = points["codelength"] - points["codelength"].min()
-    rings = np.where(leads, INK, "#ffffff")
+    rings = np.where(leads, INK, "#ffffff").tolist()
     colours = {"c": extra, "cmap": "viridis_r", "vmin": 0, "vmax": max(extra.max(), 1e-3)}
     dots = axes.scatter(points["x"], points["y"], size, edgecolors=rings, linewidths=0.7, **colours)
     for row in points[leads].head(9).itertuples():
@@ -52,7 +52,7 @@ def plot_landscape(landscape: Landscape) -> Figure:
 
 @styled()
 def plot_sweep(sweep: Sweep) -> Figure:
-    """The number of modules at each Markov time, and how much they change. Stable scales are tinted."""
+    """The modules at each Markov time, and how much they change. Stable scales are tinted."""
     table, figure = sweep.table, new_figure(6.5, 3.6)
     upper, lower = figure.subplots(2, sharex=True, height_ratios=[3, 2])
     upper.plot(table["modules"], "o-", color=MUTED, ms=3, label="all")
@@ -84,7 +84,8 @@ def plot_ordination(scores: pd.DataFrame, modules: Ints, names: Sequence[str] = 
     numbers, which = np.unique(modules, return_inverse=True)
     fills = np.array([module_colour(number) for number in numbers])[which[order]]
     size, many = float(np.clip(8000 / len(order), 2, 26)), len(order) > 3000
-    axes.scatter(*scores.to_numpy()[order].T, size, fills, linewidths=0, alpha=0.8, rasterized=many)
+    x, y = scores.to_numpy()[order].T
+    axes.scatter(x, y, size, fills, linewidths=0, alpha=0.8, rasterized=many)
     axes.set(xlabel="Axis 1", ylabel="Axis 2")
     module_legend(figure, modules, "Module", names, loc="outside right upper")
     return figure

@@ -80,7 +80,7 @@ def _rows(partition: Partition, shares: Floats) -> Ints:
     modules = modules[np.argsort(-flow[modules], kind="stable")[:_MOST_ROWS]]
     modules = modules[flow[modules] >= 0.02 * flow[modules[0]]]
     age = shares @ np.arange(1, shares.shape[1] + 1) / np.maximum(shares.sum(axis=1), 1e-300)
-    return modules[np.lexsort(np.round(age, 9)[partition.ancestors[modules]].T[::-1])]
+    return np.asarray(modules[np.lexsort(np.round(age, 9)[partition.ancestors[modules]].T[::-1])])
 
 
 def _boxes(axes: Axes, ends: Array, bottom: Floats, height: Floats, fill: object) -> None:

@@ -15,7 +15,13 @@ from coenos.regions.description import describe, references
 from coenos.report import regions_evidence as evidence
 from coenos.report.navigator import navigator
 from coenos.report.page import Plot, Report, Section, Table
-from coenos.report.regions_findings import REFERENCES, age_range, findings, methods
+from coenos.report.regions_findings import (
+    REFERENCES,
+    age_range,
+    findings,
+    methods,
+    relation_columns,
+)
 from coenos.workflow.regions import Regions
 from coenos.workflow.regions_atlas import Atlas
 
@@ -60,6 +66,7 @@ def _modules(atlas: Atlas) -> Section:
     columns |= {name: listed[name] for name in ("sites", "taxa") if name in listed} or {
         "nodes": listed["nodes"]
     }
+    columns |= {name: listed[name] for name in relation_columns(listed)}
     if "first_bin" in listed or "max_ma" in listed:
         columns["time"] = [age_range(row) for row in listed.to_dict("records")]
     if len(box := listed.filter(regex="^(paleo_)?(west|east|south|north)$").columns):
@@ -81,7 +88,8 @@ def _modules(atlas: Atlas) -> Section:
             ),
             Table(
                 pd.DataFrame(columns),
-                "The largest modules of all levels. Every node is in modules.csv, and every module in",
+                "The largest modules of all levels. Every node is in modules.csv, and every "
+                "module in",
                 "module_summary.csv",
             ),
         ],
@@ -114,7 +122,8 @@ def _time(atlas: Atlas) -> Section | None:
             "Above, each bin's flow by module. Below, the large modules of all levels, each as "
             "thick as its share of the bin."
             + (
-                " Pale ones are unsupported. Solid lines are abrupt transitions, and dotted ones gradual."
+                " Pale ones are unsupported. Solid lines are abrupt transitions, and dotted ones "
+                "gradual."
                 if tested
                 else ""
             ),
@@ -122,9 +131,10 @@ def _time(atlas: Atlas) -> Section | None:
     ]
     if len(transitions):
         blocks.append(
-            "At a transition, over half of the flow passes from older modules to younger ones; the "
-            "step is the share that passes at the boundary itself. Turnover is the share of records "
-            "whose taxa do not cross it, and the background is the median at other boundaries."
+            "At a transition, over half of the flow passes from older modules to younger ones; "
+            "the step is the share that passes at the boundary itself. Turnover is the share of "
+            "records whose taxa do not cross it, and the background is the median at other "
+            "boundaries."
             + (
                 " It is abrupt if the two cores stand apart, the step is over a half and recurs in "
                 "70% of the replicates, and the turnover is half as much again as the background. "
@@ -148,7 +158,9 @@ def _maps(atlas: Atlas) -> Section | None:
     blocks: list[str | Plot | Table] = [text]
     if places is not None:
         pale = ~sites["region_supported"].to_numpy() if "region_supported" in sites else None
-        caption = "Bioregions" + ("." if pale is None else "; the pale ones are unsupported.")
+        caption = "Bioregions" + (
+            "." if pale is None else "; the pale ones are unsupported, or lone sites."
+        )
         caption += (
             " Positions are those of the time, so today's coasts are not drawn."
             if places.past

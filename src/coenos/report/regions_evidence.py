@@ -36,12 +36,10 @@ def support(atlas: Atlas) -> Section | None:
             Plot("null", plot_nulls(tests), "Real structure puts the data well to the right."),
         ]
     if (found := atlas.evidence.support) is not None and (cores := atlas.cores) is not None:
-        level = atlas.settings.level
-        others = {
-            f"replicate {number}": each.lifted(each.home, each.level.max() if level < 0 else level)
-            for number, each in enumerate(found.replicates[:3], 1)
+        ranked = {
+            f"replicate {at + 1}": _by_flow(found.labels(at, atlas.cut), atlas)
+            for at in range(min(len(found.replicates), 3))
         }
-        ranked = {name: _by_flow(labels, atlas) for name, labels in others.items()}
         table = atlas.modules.iloc[cores.modules[:_MOST_LISTED] - 1].reset_index()
         table = table.assign(flow=100 * table["flow"], core_flow=100 * table["core_flow"])
         shown = [
@@ -61,11 +59,11 @@ def support(atlas: Atlas) -> Section | None:
             "support_50": "at 0.5",
         }
         blocks += [
-            "A module's support is the share of bootstrap replicates with a module that is much the "
-            "same (a Jaccard index above 0.7). Its core is the part that stays whole in "
-            f"{cores.confidence:.0%} of them. It stands alone if that core as rarely joins a larger "
-            "one. Support shows that a module does not hang on a few records; it cannot show that "
-            "the records are a fair sample.",
+            "A module's support is the share of bootstrap replicates with a module that is much "
+            "the same (a Jaccard index above 0.7). Its core is the part that stays whole in "
+            f"{cores.confidence:.0%} of them. It stands alone if that core as rarely joins a "
+            "larger one. Support shows that a module does not hang on a few records; it cannot "
+            "show that the records are a fair sample.",
             _alluvial("cores", atlas, ranked, "The modules beside those of the first replicates."),
             Table(table[shown].rename(columns=names), "Support and cores.", "module_summary.csv"),
         ]
@@ -144,8 +142,8 @@ def scales(atlas: Atlas) -> Section | None:
                 )
             )
     caption = (
-        f"Transition zones at Markov time {time:g}: {between.sum():,} of {len(zones):,} {zones.columns[0]}s "
-        "send a third or more of their flow outside their module."
+        f"Transition zones at Markov time {time:g}: {between.sum():,} of {len(zones):,} "
+        f"{zones.columns[0]}s send a third or more of their flow outside their module."
     )
     table = (
         zones[between]
@@ -197,9 +195,9 @@ def missing_links(atlas: Atlas) -> Section | None:
     return Section(
         "Missing taxa",
         [
-            "MapSim ranks the taxa that a site lacks by how few bits the modules need to describe a "
-            "step to them. All sites of a smallest module get the same ranking; coenos complete "
-            "weighs each site's own list. "
+            "MapSim ranks the taxa that a site lacks by how few bits the modules need to "
+            "describe a step to them. All sites of a smallest module get the same ranking; "
+            "coenos complete weighs each site's own list. "
             + (link_verdict(skill) if skill else "The ranking was not tested on hidden presences."),
             Table(
                 best,
@@ -221,7 +219,8 @@ def placements(atlas: Atlas) -> Section | None:
     else:
         text += (
             f"Of {skill.n_sites:,} sites that were left out and then placed, {skill.accuracy:.0%} "
-            f"came back to their top module; always choosing the largest gives {skill.baseline_accuracy:.0%}."
+            "came back to their top module; always choosing the largest gives "
+            f"{skill.baseline_accuracy:.0%}."
         )
     if skill is not None and pd.notna(skill.error_myr):
         text += (

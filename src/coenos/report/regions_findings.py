@@ -48,7 +48,11 @@ def age_range(row: Mapping[str, Any]) -> str:
     if pd.isna(row.get("max_ma")):
         return bins and (f"layers {bins}" if " to " in bins else f"layer {bins}")
     ages = f"{row['max_ma']:.4g} to {row['min_ma']:.3g} Ma"
-    return f"{bins} ({ages})" if bins and "Ma" not in bins else ages
+    return f"{bins} ({ages})" if bins and not bins.endswith(" Ma") else ages
+
+
+def relation_columns(modules: pd.DataFrame) -> list[str]:
+    return [name for name in modules if name.startswith("main_")]
 
 
 def counted(count: int, noun: str) -> str:
@@ -67,8 +71,8 @@ def _no_structure(atlas: Atlas) -> str:
             "pooling the sites, may give firmer ones."
         )
     return (
-        "There is no supported structure. Modules describe these data no better than shuffled "
-        f"data with the same totals: they save {_savings(atlas.evidence.nulls[0])} after "
+        "There is no supported structure. Modules describe these data not clearly better than "
+        f"shuffled data with the same totals: they save {_savings(atlas.evidence.nulls[0])} after "
         "shuffling. The modules below are what chance gives; do not interpret them."
     )
 
@@ -90,12 +94,12 @@ def _verdict(atlas: Atlas) -> str:
         )
         sentences.append(
             f"{len(atlas.evidence.support.replicates):,} bootstrap replicates support {len(firm)} "
-            f"of the {len(main)} {level} that hold 1% of the flow or more. These hold "
+            f"of the {len(main)} {level} with 1% of the flow or more. These hold "
             f"{flow[firm].sum():.0%} of the flow, and significant cores {atlas.cores.flow:.0%}."
         )
         deeper = (flow >= MAIN_FLOW) & atlas.supported & (atlas.partition.level > 0)
         if others := deeper.sum() - len(firm):
-            sentences.append(f"At other levels, {counted(others, 'module')} of that size passed.")
+            sentences.append(f"Supported modules of that size at other levels: {others:,}.")
     else:
         sentences.append("The modules were not bootstrapped, so none of them is known to be firm.")
     if not atlas.evidence.nulls:
@@ -114,6 +118,7 @@ def _main_modules(atlas: Atlas) -> Iterator[str]:
             counted(row["sites"], "site") if "sites" in row else "",
             age_range(row),
         ]
+        facts += [f"mostly {row[name]}" for name in relation_columns(table) if pd.notna(row[name])]
         if "support" in row:
             facts.append(
                 f"support {row['support']:.0%}"
@@ -145,10 +150,10 @@ def _bioregions(atlas: Atlas) -> str:
         return (
             "Within time bins the sites group no better than chance, so no bioregion is supported."
         )
-    firm = table[table["supported"] & (table["sites"] >= 3)].groupby("bin", observed=False).size()
+    firm = table[table["supported"]].groupby("bin", observed=False).size()
     return (
         f"In {(firm > 1).sum()} of the {len(firm)} time bins, the sites fall into two or more "
-        "supported bioregions of at least three sites."
+        "supported bioregions."
     )
 
 
@@ -246,9 +251,9 @@ def _search_methods(result: Regions) -> Iterator[str]:
         )
     if added := len(result.partition.parent) - len(result.trials.best.parent):
         yield (
-            f"We added {counted(added, 'module')} around sibling modules that exchanged flow mostly "
-            "with each other and stayed together in the bootstrap, which lengthened the code from "
-            f"{result.trials.best.codelength:.4f} to {result.codelength:.4f} bits."
+            f"We added {counted(added, 'module')} around sibling modules that exchanged flow "
+            "mostly with each other and stayed together in the bootstrap, which lengthened the "
+            f"code from {result.trials.best.codelength:.4f} to {result.codelength:.4f} bits."
         )
 
 
@@ -264,8 +269,9 @@ def _test_methods(atlas: Atlas) -> Iterator[str]:
         yield (
             f"Each of {len(evidence.support.replicates):,} bootstrap replicates {manner}, and was "
             "searched once from scratch. A module's support is the share of replicates with a "
-            "module of Jaccard index above 0.7, and we required 70%. Its core is its heaviest part "
-            f"that stayed whole in {atlas.settings.confidence:.0%} of them (Rosvall and Bergstrom 2010)."
+            "module of Jaccard index above 0.7, and we required 70%. Its core is its heaviest "
+            f"part that stayed whole in {atlas.settings.confidence:.0%} of them (Rosvall and "
+            "Bergstrom 2010)."
         )
     if evidence.nulls:
         ways = [
@@ -274,12 +280,13 @@ def _test_methods(atlas: Atlas) -> Iterator[str]:
         ]
         where = f" ({' and '.join(ways)})" if any(test.in_layers for test in evidence.nulls) else ""
         yield (
-            f"We compared the saving with that in {len(evidence.nulls[0].shuffled)} shuffles{where} "
-            "that kept the number of links at both ends; it had to exceed them all, at p < 0.005 "
-            "by Student's t, and by 0.5% of the codelength."
+            f"We compared the saving with that in {len(evidence.nulls[0].shuffled)} "
+            f"shuffles{where} that kept the number of links at both ends; it had to exceed them "
+            "all, at p < 0.005 by Student's t, and by 0.5% of the codelength."
         )
     if evidence.sweep is not None:
         times = evidence.sweep.times
-        yield f"We searched for two-level modules at {len(times)} Markov times from {times[0]:g} to {times[-1]:g}."
+        reach = f"from {times[0]:g} to {times[-1]:g}"
+        yield f"We searched for two-level modules at {len(times)} Markov times {reach}."
     if atlas.missing_links is not None:
         yield "Unrecorded taxa were ranked by map equation similarity (Blöcker et al. 2022)."

@@ -54,7 +54,7 @@ class Atlas:
     @cached_property
     def cores(self) -> steps.Cores | None:
         support, settings = self.evidence.support, self.settings
-        return support and support.cores(settings.level, confidence=settings.confidence)
+        return support.cores(settings.level, confidence=settings.confidence) if support else None
 
     @property
     def beats_chance(self) -> bool:
@@ -112,6 +112,7 @@ class Atlas:
         """A row a site: its ``bin``, ``module``, lowest module (``path``) and bioregion.
 
         The bioregion is the module ``region_path``, and the ``region`` of that number in its bin.
+        It is supported only with two sites there, and if the sites of a bin beat chance.
         """
         if self.community is None or self.site_node is None:
             return None
@@ -133,7 +134,8 @@ class Atlas:
         if self.evidence.support and self.cores and self.supported is not None:
             within = all(test.significant for test in self.evidence.nulls if test.in_layers)
             columns["region_support"] = self.evidence.support.share()[region]
-            columns["region_supported"] = self.supported[region] & within
+            shared = pd.Series(region * (bins.max() + 2) + bins).duplicated(keep=False).to_numpy()
+            columns["region_supported"] = self.supported[region] & within & shared
             columns["is_core"] = self.cores.is_core[node]
         return pd.DataFrame(columns, self.community.sites.index[inside])
 

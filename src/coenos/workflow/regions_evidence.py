@@ -12,7 +12,6 @@ from coenos.parallel import Seed, generator, single_threaded_blas
 from coenos.regions import Partition
 from coenos.regions import analysis as steps
 from coenos.regions.analysis.mapsim import links_sites_to_taxa
-from coenos.regions.analysis.sweep import MARKOV_TIMES
 from coenos.workflow.regions_settings import Validation
 
 
@@ -62,7 +61,7 @@ def gather_evidence(
                 network, community, shuffles=count, seed=seeds[1], **effort
             )
         if settings.checks or settings.markov_times:
-            times = settings.markov_times or MARKOV_TIMES
+            times = settings.markov_times or None
             found["sweep"] = steps.sweep_markov_time(network, times, seed=seeds[2], n_jobs=n_jobs)
         if community is None:
             return Evidence(partition, **found)

@@ -4,16 +4,18 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from coenos.arrays import Floats, Ints
+from coenos.arrays import Array, Floats
 from coenos.community import Community
 from coenos.io.geojson import longitude_range
+from coenos.prepare.selection import site_column
 from coenos.regions.analysis.geography import places_of
 from coenos.regions.analysis.nesting import Nesting
-from coenos.regions.analysis.timeline import Timeline, site_nodes, span, timeline_of
+from coenos.regions.analysis.timeline import Timeline, site_nodes, taxon_like, timeline_of
 from coenos.regions.flow import indicator, reciprocal, scale_rows
 from coenos.regions.partition import Partition
 
 _NAMED_BY = 3
+_PRESENT = 0.25  # of a module's largest share of any bin, so that stragglers stretch no range
 
 
 def indicator_taxa(
@@ -22,7 +24,7 @@ def indicator_taxa(
     """The ``top`` taxa of every module, by their indicator value: specificity times fidelity.
 
     Specificity is the share of a taxon's sites that are in the module, and fidelity the share of
-    the module's sites that hold it. Where sites are no nodes, they are instead the share of the
+    the module's sites that hold it. Where a module has no sites, they are instead the share of the
     taxon's flow that is in the module, and that flow over the most visited taxon's.
 
     Examples
@@ -33,20 +35,34 @@ def indicator_taxa(
     ['a', 'b', 'c', 'd']
     """
     nodes, sites = partition.network.nodes, site_members(partition, community)
+    visits = scale_rows(indicator(nodes.physical), partition.network.flow.nodes)
+    flows = Nesting.of(partition).members() @ visits
+    taxa = taxon_like(partition.network)[: flows.shape[1]]
+    # Other nodes name only a module that has no taxon with flow.
+    flows = flows.multiply(taxa).tocsr() + scale_rows(flows, (flows @ taxa == 0) * 1.0)
+    parts = []
     if community is not None and sites is not None:
-        names, amounts = community.taxa.index.to_numpy(object), sites @ community.presences()
-        totals, full = community.occupancy * 1.0, sites.sum(axis=1)
-    else:
-        visits = scale_rows(indicator(nodes.physical), partition.network.flow.nodes)
-        names, amounts = nodes.names, Nesting.of(partition).members() @ visits
-        totals, full = visits.sum(axis=0), amounts.max(axis=1).toarray()
+        amounts, sizes = sites @ community.presences(), sites.sum(axis=1)
+        names = community.taxa.index.to_numpy(object)
+        parts.append(_ranked(amounts, community.occupancy * 1.0, sizes, names, top))
+        flows = scale_rows(flows, (sizes == 0) * 1.0)
+    parts.append(_ranked(flows, visits.sum(axis=0), flows.max(axis=1).toarray(), nodes.names, top))
+    table = pd.concat(parts).sort_values("path", kind="stable", ignore_index=True)
+    return table.assign(path=partition.names[table["path"]])
+
+
+def _ranked(
+    amounts: sparse.csr_array, totals: Floats, full: Floats, names: Array, top: int
+) -> pd.DataFrame:
+    """From modules by taxa, with each taxon's total and what each module could hold of one."""
+    amounts = amounts.multiply(amounts > 0)
     cells = amounts.tocoo()
     specificity = cells.data * reciprocal(totals)[cells.col]
     fidelity = cells.data * reciprocal(full)[cells.row]
     order = np.lexsort((cells.col, -specificity * fidelity, cells.row))
     rank = np.arange(len(order)) - np.searchsorted(cells.row[order], cells.row[order]) + 1
     order, rank = order[rank <= top], rank[rank <= top]
-    columns = {"path": partition.names[cells.row[order]], "rank": rank}
+    columns = {"path": cells.row[order], "rank": rank}
     columns |= {"taxon": names[cells.col[order]], "indicator": (specificity * fidelity)[order]}
     return pd.DataFrame(columns | {"specificity": specificity[order], "fidelity": fidelity[order]})
 
@@ -54,9 +70,9 @@ def indicator_taxa(
 def describe_modules(partition: Partition, community: Community | None = None) -> pd.DataFrame:
     """A row for every module, indexed by path: its ``name``, size, age range and extent.
 
-    The name is its three best indicators. The age range holds the middle 90% of its flow in the
-    time bins or, without bins, of its sites' ages. The extent is in the frame that the maps use;
-    across the date line, ``west`` exceeds ``east``.
+    The name is its three best indicators. The age range spans the bins in which it has a quarter
+    of its largest share or, without bins, the middle 90% of its sites' ages. The extent is in the
+    frame that the maps use; across the date line, ``west`` exceeds ``east``.
     """
     best = indicator_taxa(partition, community, top=_NAMED_BY).astype({"taxon": str})
     names = best.pivot(index="path", columns="rank", values="taxon")
@@ -71,6 +87,8 @@ def describe_modules(partition: Partition, community: Community | None = None) -
         if timeline is None or not timeline.dated:
             columns |= _age_ranges(sites, community.sites)
         columns |= _extents(sites, community.sites)
+        for relation in partition.network.model.relations:
+            columns[f"main_{relation}"] = _commonest(sites, site_column(community, relation, ""))
     return table.assign(**{name: np.asarray(values)[1:] for name, values in columns.items()})
 
 
@@ -79,12 +97,12 @@ def site_members(partition: Partition, community: Community | None) -> sparse.cs
     node = None if community is None else site_nodes(partition.network, community.n_sites)
     if node is None:
         return None
-    members = Nesting.of(partition).members()[:, node].multiply(node >= 0).tocsr()
-    members.eliminate_zeros()
-    return members
+    held = Nesting.of(partition).members() @ indicator(partition.network.nodes.physical)
+    held.resize((held.shape[0], len(node)))
+    return (held.multiply(node >= 0) > 0).tocsr().astype(float)
 
 
-def _kinds(partition: Partition) -> dict[str, Ints]:
+def _kinds(partition: Partition) -> dict[str, Array]:
     nodes = partition.network.nodes
     if nodes.kinds is None:
         return {}
@@ -96,16 +114,18 @@ def _kinds(partition: Partition) -> dict[str, Ints]:
     }
 
 
-def _bin_ranges(partition: Partition, timeline: Timeline) -> dict[str, Floats]:
+def _bin_ranges(partition: Partition, timeline: Timeline) -> dict[str, Array]:
     shares, bins = timeline.shares(Nesting.of(partition)).toarray(), timeline.bins
-    first, last = (bins.iloc[ends].reset_index() for ends in span(shares))
+    present = shares >= _PRESENT * shares.max(axis=1, keepdims=True)
+    first = bins.iloc[present.argmax(axis=1)].reset_index()
+    last = bins.iloc[-1 - present[:, ::-1].argmax(axis=1)].reset_index()
     columns = {"first_bin": first["bin"], "last_bin": last["bin"]}
     if timeline.dated:
         columns |= {"max_ma": first["max_ma"], "min_ma": last["min_ma"]}
     return {name: values.where(shares.any(axis=1)) for name, values in columns.items()}
 
 
-def _age_ranges(members: sparse.csr_array, sites: pd.DataFrame) -> dict[str, Floats]:
+def _age_ranges(members: sparse.csr_array, sites: pd.DataFrame) -> dict[str, Array]:
     ages = sites.reindex(columns=["max_ma", "min_ma"]).astype(float)
     if not ages.notna().all(axis=1).any():
         return {}
@@ -118,7 +138,16 @@ def _age_ranges(members: sparse.csr_array, sites: pd.DataFrame) -> dict[str, Flo
     return {name: values.reindex(range(members.shape[0])) for name, values in bounds.items()}
 
 
-def _extents(members: sparse.csr_array, sites: pd.DataFrame) -> dict[str, Floats]:
+def _commonest(members: sparse.csr_array, values: pd.Series) -> Array:
+    """Each module's commonest value, with the share of its sites that have it."""
+    codes, classes = pd.factorize(values, sort=True)
+    counts = (members[:, codes >= 0] @ indicator(codes[codes >= 0])).tocsr()
+    shares = counts.max(axis=1).toarray() * reciprocal(members.sum(axis=1))
+    pairs = zip(classes[counts.argmax(axis=1)], shares, strict=True)
+    return np.array([f"{name} ({share:.0%})" if share else None for name, share in pairs], object)
+
+
+def _extents(members: sparse.csr_array, sites: pd.DataFrame) -> dict[str, Array]:
     if (places := places_of(sites)) is None:
         return {}
     rows, known = np.full((members.shape[0], 5), np.nan), places.known

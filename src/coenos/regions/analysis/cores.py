@@ -9,6 +9,7 @@ import pandas as pd
 
 from coenos.arrays import Array, Floats, Ints
 from coenos.regions.analysis.nesting import Nesting
+from coenos.regions.flow import sums
 from coenos.regions.partition import Partition
 
 _N_ANCHORS = 20
@@ -51,12 +52,13 @@ class Cores:
 
     @cached_property
     def partners(self) -> Ints:
-        """For each of ``modules``, the larger one that it most often joins; 0 if it stands alone."""
+        """For each of ``modules``, the larger one that it joins most; 0 if it stands alone."""
         partners = np.zeros(len(self.modules), int)
         for place in range(1, len(self.modules)):
             merged = self.merged(self.modules[place], self.modules[:place])
             if merged.any(axis=1).sum() > allowed_failures(len(merged), self.confidence):
-                partners[place] = self.modules[merged.sum(axis=0).argmax()]
+                # Of equally frequent partners, the nearest in size.
+                partners[place] = self.modules[place - 1 - merged.sum(axis=0)[::-1].argmax()]
         return partners
 
     @property
@@ -64,8 +66,10 @@ class Cores:
         """A row a module: its ``core_flow``, if it ``stands_alone``, and else its ``partner``."""
         names = self.partition.names
         columns = {"core_flow": self.core_flow, "stands_alone": self.partners == 0}
-        columns["partner"] = np.where(self.partners > 0, names[self.partners], None)
-        return pd.DataFrame(columns, pd.Index(names[self.modules], name="path"))
+        partners = [name or None for name in names[self.partners]]
+        return pd.DataFrame(
+            columns | {"partner": partners}, pd.Index(names[self.modules], name="path")
+        )
 
     @cached_property
     def _column(self) -> Ints:
@@ -86,18 +90,12 @@ def allowed_failures(n_replicates: int, confidence: float) -> int:
 
 
 def find_cores(
-    partition: Partition, cut: Ints, replicates: Sequence[Nesting], levels: Ints, confidence: float
+    partition: Partition, cut: Ints, replicates: Sequence[Nesting], labels: Ints, confidence: float
 ) -> Cores:
-    """The cores of each node's module in ``cut``.
-
-    ``levels`` (replicates by all modules) says where to cut each replicate for each module.
-    """
+    """The cores of each node's module in ``cut``, from ``labels``: nodes by replicates."""
     flow, allowed = partition.network.flow.nodes, allowed_failures(len(replicates), confidence)
     modules = np.unique(cut[cut > 0])
     modules = modules[np.argsort(-partition.flow[modules], kind="stable")]
-    labels = np.empty((len(cut), len(replicates)), np.int32)
-    for column, (replicate, level) in enumerate(zip(replicates, levels, strict=True)):
-        labels[:, column] = replicate.lifted(replicate.home, np.maximum(level[cut], 1))
     # Nodes without codewords, such as the taxa where only sites are coded, only break ties.
     weight, is_core = flow + 1e-15, np.zeros(len(cut), bool)
     anchors, order = np.zeros(len(modules), int), np.argsort(cut, kind="stable")
@@ -109,7 +107,7 @@ def find_cores(
     first = labels[anchors].T
     leaf = np.array([replicate.home[anchors] for replicate in replicates])
     end = np.array([each.end[held] for each, held in zip(replicates, first, strict=True)])
-    core_flow = np.bincount(cut, flow * is_core)[modules]
+    core_flow = sums(cut, flow * is_core)[modules]
     return Cores(partition, confidence, modules, is_core, core_flow, leaf, first, end)
 
 
@@ -117,7 +115,7 @@ def _core(labels: Ints, flow: Floats, allowed: int) -> tuple[Array, int]:
     """The heaviest nodes that have one label in all but ``allowed`` columns, and one of them."""
     rows = labels.view(f"V{labels.shape[1] * labels.itemsize}").ravel()
     _, example, pool = np.unique(rows, return_index=True, return_inverse=True)
-    pools, weight = labels[example], np.bincount(pool, flow)
+    pools, weight = labels[example], sums(pool, flow)
     best, most = np.zeros(0, int), 0.0
     for anchor in np.argsort(-weight, kind="stable")[:_N_ANCHORS]:
         astray = pools != pools[anchor]

@@ -59,7 +59,7 @@ def _leaky(flow: Floats, exit: Floats) -> Ints:
 def _closed_set(partition: Partition, links: sparse.csr_array, leaky: Ints) -> Ints:
     """Those that trade mostly with each other, if together they are large and keep their flow."""
     rows = links[leaky]
-    kept = leaky[2 * rows[:, leaky].sum(axis=1) > rows.sum(axis=1)]
+    kept: Ints = leaky[2 * rows[:, leaky].sum(axis=1) > rows.sum(axis=1)]
     exits, among = partition.exit[kept].sum(), links[kept][:, kept].sum()
     whole = partition.flow[partition.parent[leaky[0]]]
     large = partition.flow[kept].sum() >= _LEAST_SHARE * whole

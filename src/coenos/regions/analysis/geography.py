@@ -61,17 +61,21 @@ class Places:
 
 
 def places_of(sites: pd.DataFrame, *, past: bool | None = None) -> Places | None:
-    """The sites' positions in the past or the present; by default the past if most are known."""
+    """The sites' positions in the past or the present.
+
+    By default, in the frame of their cells, or else in the past if most of those are known.
+    """
+    centres, in_past = _points(sites, _CELL), None
+    if "n_collections" in sites and centres.notna().all(axis=None):
+        in_past = _gap(centres, _points(sites, _PAST)) <= _gap(centres, _points(sites, _PRESENT))
+    if in_past is not None and past in (None, in_past):
+        lon, lat = centres.to_numpy().T
+        return Places(lon, lat, in_past, float(sites["cell_km2"].iloc[0]))
     if past is None:
         past = _points(sites, _PAST).notna().all(axis=1).mean() > 0.5
     points = _points(sites, _PAST if past else _PRESENT)
     if not points.notna().all(axis=1).any():
         return None
-    centres = _points(sites, _CELL)
-    if "n_collections" in sites and centres.notna().all(axis=None):
-        here, there = (_gap(centres, _points(sites, each)) for each in (_PAST, _PRESENT))
-        if past == (here <= there):
-            return Places(*centres.to_numpy().T, bool(past), float(sites["cell_km2"].iloc[0]))
     lon, lat = points.to_numpy().T
     return Places(np.where(abs(lon) > 180, (lon + 180) % 360 - 180, lon), lat, bool(past))
 

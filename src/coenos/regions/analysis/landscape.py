@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from coenos import progress
-from coenos.arrays import Floats, Ints
+from coenos.arrays import Array, Floats, Ints
 from coenos.errors import InputError, require_at_least
 from coenos.parallel import Seed, generator
 from coenos.regions.analysis.comparison import adjusted_mutual_information, jaccard_distance
@@ -63,7 +63,7 @@ class Landscape:
     @cached_property
     def solutions(self) -> Ints:
         """The leading trials, best first."""
-        return self._ranking[self.centres[self._ranking] == self._ranking]
+        return np.asarray(self._ranking[self.centres[self._ranking] == self._ranking])
 
     @cached_property
     def coverage(self) -> float:
@@ -123,7 +123,7 @@ class Landscape:
     def _ranking(self) -> Ints:
         return np.argsort(self.trials.codelengths, kind="stable")
 
-    def _cluster(self, held_out: Ints) -> Ints:
+    def _cluster(self, held_out: Array) -> Ints:
         """Each trial's first centre within the threshold, or -1. Held-out trials lead none."""
         centres, left = np.full(len(held_out), -1), self._ranking
         while len(free := left[~held_out[left]]):

@@ -1,5 +1,6 @@
 """MapSim (Blöcker et al. 2022): a link is likely if the modules give it a short codeword."""
 
+from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from functools import cached_property
 
@@ -173,7 +174,10 @@ def link_skill(
     found = quick_search(network.reweighted(network.weights * ~hidden), rng, two_level, trials=2)
     similarity, taxa = taxon_rates(found), n_sites + np.arange(community.n_taxa)
     leaf, popularity = found.home[site_nodes(found.network, n_sites)], known.sum(axis=0)
-    rankings = [lambda at: similarity.rates(leaf[at], taxa), lambda _: popularity[None]]
+    rankings: list[Callable[[Ints], Floats]] = [
+        lambda at: similarity.rates(leaf[at], taxa),
+        lambda _: popularity[None],
+    ]
     timeline = timeline_of(network, community)
     if timeline is not None and (bins := timeline.site_bins) is not None:
         in_bin = indicator(bins + 1).T.tocsr() @ known

@@ -88,10 +88,10 @@ def compare_models(
     def best(name: str, rng: np.random.Generator) -> Partition:
         if name == model.representation:
             return partition
-        shared = {"presence": model.presence, "markov_time": model.markov_time}
+        shared: dict[str, Any] = {"presence": model.presence, "markov_time": model.markov_time}
         found = quick_search(
             build_network(community, representation=name, **shared), rng, two_level, trials
-        )  # type: ignore[arg-type]
+        )
         return found if two_level else gathered(found, loose_groups(found))
 
     found = run_seeded(best, names, seed=seed, n_jobs=n_jobs, description="Comparing models")

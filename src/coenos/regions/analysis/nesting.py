@@ -55,7 +55,7 @@ class Nesting:
     def total(self, values: Floats | None = None) -> Floats:
         """The sum of a number for each node over each module; by default, its nodes."""
         running = np.cumsum(np.append(0.0, np.bincount(self.home, values, len(self.parent))))
-        return running[self.end] - running[:-1]
+        return np.asarray(running[self.end] - running[:-1])
 
     @cached_property
     def sizes(self) -> Floats:
@@ -153,7 +153,7 @@ def _match(
     counterpart: Ints,
     reverse: Floats,
 ) -> None:
-    """``homes`` are the other's, of nodes sorted by our modules; so are ``parent`` and ``sizes``."""
+    """``homes`` (in the order of our modules), ``parent`` and ``sizes`` are the other's."""
     own, shared = np.zeros(len(parent)), np.zeros(len(parent))
     leaves, touched = np.zeros(len(parent), np.int64), np.zeros(len(parent), np.int64)
     for module in range(1, len(end)):

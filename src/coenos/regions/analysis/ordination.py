@@ -16,6 +16,8 @@ FEWEST = 4
 def ordinate(community: Community, *, damping: float = 1.0) -> pd.DataFrame:
     """The sites on the first two axes of a correspondence analysis of presences.
 
+    Each site lies at the mean of its taxa.
+
     Parameters
     ----------
     damping : float
@@ -48,7 +50,6 @@ def ordinate(community: Community, *, damping: float = 1.0) -> pd.DataFrame:
         axes = eigsh(square, 2, v0=start, tol=1e-8)[1].T[::-1]
     scores = np.full((community.n_sites, 2), np.nan)
     for place, axis in enumerate(axes):
-        scores[rich, place] = (
-            to_sites(axis) * row * np.sqrt(whole) * np.sign(axis[abs(axis).argmax()])
-        )
+        taxa = axis * column * np.sqrt(whole) * np.sign(axis[abs(axis).argmax()])
+        scores[rich, place] = table @ taxa / community.richness[rich]
     return pd.DataFrame(scores, community.sites.index, ["axis_1", "axis_2"])

@@ -15,7 +15,7 @@ from coenos.parallel import Seed, generator
 from coenos.regions.analysis.mapsim import BLOCK_CELLS, links_sites_to_taxa, taxon_rates
 from coenos.regions.analysis.nesting import Nesting
 from coenos.regions.analysis.support import quick_search
-from coenos.regions.analysis.timeline import Timeline, site_nodes, span, timeline_of
+from coenos.regions.analysis.timeline import Timeline, site_nodes, timeline_of
 from coenos.regions.flow import reciprocal, scale_rows
 from coenos.regions.network import Network
 from coenos.regions.partition import Partition
@@ -156,7 +156,7 @@ def _placed(
     )
     counts = sparse.csr_array((np.ones(binned.sum()), ends), size)
     by_bin = weights @ scale_rows(counts, reciprocal(counts.sum(axis=1)))
-    first, last = span(by_bin)
+    first, last = _span(by_bin)
     return table.assign(
         bin=timeline.bins.index[by_bin.argmax(axis=1)],
         max_ma=timeline.bins["max_ma"].to_numpy()[first],
@@ -185,3 +185,10 @@ def _weights(
     logs = np.hstack(fits) * damping + np.log(n_sites)
     weights = np.exp(logs - logs.max(axis=1, keepdims=True))
     return np.asarray(weights / weights.sum(axis=1, keepdims=True))
+
+
+def _span(shares: Floats, kept: float = 0.9) -> tuple[Ints, Ints]:
+    """For each row of weights by bin, the first and last bin of the middle ``kept`` share."""
+    running = np.cumsum(shares, axis=1)
+    first, last = (running >= running[:, -1:] * (1 + side * kept) / 2 for side in (-1, 1))
+    return first.argmax(axis=1), last.argmax(axis=1)

@@ -11,7 +11,7 @@ from coenos.community import Community
 from coenos.io.network_data import Hypergraph, Links
 from coenos.prepare.pooling import Collections, collections_of
 from coenos.regions.communities import community_links
-from coenos.regions.flow import reciprocal, scale_rows
+from coenos.regions.flow import reciprocal, scale_rows, sums
 from coenos.regions.network import Network
 
 # A weight that keeps a link's place in the network, and is then set to 0.
@@ -46,7 +46,7 @@ class Sampler:
         weight = data.links.weight * (data.links.weight > 1e50 * _TRACE)
         if isinstance(data, Hypergraph) and self.network.model.presence:
             weight = np.minimum(weight, 1)
-            data = replace(data, edge_weights=np.bincount(data.links.target, weight))
+            data = replace(data, edge_weights=sums(data.links.target, weight))
         return replace(self.network, data=data).reweighted(weight)
 
     @cached_property
@@ -102,7 +102,7 @@ class Sampler:
             counts = links.weight
         else:
             counts = links.weight * reciprocal(_lightest(links, isinstance(data, Hypergraph)))
-        return np.clip(counts, 1, 1e12)
+        return np.asarray(np.clip(counts, 1, 1e12))
 
     @property
     def _pooled(self) -> bool:

@@ -101,9 +101,8 @@ def _turned(data: LinkedNodes, ends: Ints, rng: np.random.Generator) -> Ints:
     cover = np.concatenate([ends + np.array([[0], [size]]), ends + np.array([[size], [0]])], axis=1)
     graph = sparse.csr_array((np.ones(cover.shape[1]), tuple(cover)), (2 * size,) * 2)
     part = connected_components(graph, directed=False)[1].reshape(2, size)[:, ends[0]]
-    return np.where(
-        (part[0] != part[1]).all(), part[0] > part[1], rng.integers(2, size=part.shape[1])
-    )
+    two_sided = (part[0] != part[1]).all()
+    return np.asarray(part[0] > part[1] if two_sided else rng.integers(2, size=part.shape[1]))
 
 
 def _classes(weights: Floats) -> Ints:

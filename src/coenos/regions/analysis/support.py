@@ -69,10 +69,10 @@ class Support:
         return pd.DataFrame(columns, pd.Index(self.partition.names, name="path")).iloc[1:]
 
     def cores(self, level: int | Ints = 1, *, confidence: float = CONFIDENCE) -> Cores:
-        """The part of each module that lies whole in one module in ``confidence`` of the replicates.
+        """The part of each module that stays in one module in ``confidence`` of the replicates.
 
-        Top modules are compared with the replicates' top modules. A deeper one is compared with
-        those at the level of its most similar module.
+        Each replicate is cut at the level of its most similar module, since the same group may
+        lie higher in one tree than in another.
 
         Parameters
         ----------
@@ -80,13 +80,15 @@ class Support:
             1 for the top modules and -1 for the lowest; or a module for each node, 0 for none.
         """
         require_confidence(confidence)
-        pairs = zip(self.replicates, self.counterpart, strict=True)
-        levels = np.array([replicate.level[matched] for replicate, matched in pairs])
-        if isinstance(level, np.ndarray):
-            return find_cores(self.partition, level, self.replicates, levels, confidence)
-        levels = np.ones_like(levels) if level == 1 else levels
-        cut = self.partition.at_level(level)
-        return find_cores(self.partition, cut, self.replicates, levels, confidence)
+        cut = level if isinstance(level, np.ndarray) else self.partition.at_level(level)
+        labels = np.column_stack([self.labels(at, cut) for at in range(len(self.replicates))])
+        return find_cores(self.partition, cut, self.replicates, labels, confidence)
+
+    def labels(self, replicate: int, cut: Ints) -> Ints:
+        """Each node's module in a replicate, at the level of the match of its module in ``cut``."""
+        found = self.replicates[replicate]
+        levels = np.maximum(found.level[self.counterpart[replicate]], 1)
+        return found.lifted(found.home, levels[cut])
 
     def with_loose_groups(self) -> Self:
         """With a module around each set of loose siblings that the replicates keep together.
@@ -95,7 +97,7 @@ class Support:
         """
         partition, kept = self.partition, []
         for group in loose_groups(partition):
-            halves = Nesting.of(np.isin(partition.ancestors, group).any(axis=1)[partition.home])
+            halves = Nesting.of(np.isin(partition.ancestors[partition.home], group).any(axis=1))
             found = [halves.match(each).similarity[-1] > SIMILARITY for each in self.replicates]
             if np.mean(found) >= SUPPORTED:
                 kept.append(group)

@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from coenos.arrays import Floats, Ints
+from coenos.arrays import Array, Floats, Ints
 from coenos.errors import InputError
-from coenos.parallel import Seed, run_seeded
+from coenos.parallel import Seed, generator, run_seeded
 from coenos.regions.analysis.comparison import jaccard_distance
 from coenos.regions.flow import indicator, reciprocal, scale_rows
 from coenos.regions.network import Network
@@ -22,6 +22,8 @@ STABLE = 0.1  # the distance within which two partitions count as one
 TRANSITIONAL = 1 / 3
 
 _ALL = 0.95
+_FEWEST_TIMES = 7
+_LEAST_RANGE = 1.35  # of a stable scale's longest time over its shortest
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -47,7 +49,8 @@ class Sweep:
         """A row a time. ``main_modules`` hold 95% of the flow; ``change`` is since the last row.
 
         ``scale`` numbers the stable scales, and is 0 elsewhere: runs of times whose partitions
-        have several main modules and stay within a distance of 0.1 of the run's first.
+        have several main modules and stay within a distance of 0.1 of the run's first, while the
+        time grows by a third or more.
         """
         flows = [np.sort(np.bincount(row, self.network.flow.nodes))[::-1] for row in self.labels]
         main = np.array([np.searchsorted(np.cumsum(flow), _ALL) + 1 for flow in flows])
@@ -96,12 +99,14 @@ class Sweep:
         columns |= {"switches": self._switches(), "transitional": outside >= TRANSITIONAL - 1e-9}
         return pd.DataFrame(columns)
 
-    def _scales(self, divided: Ints) -> Ints:
+    def _scales(self, divided: Array) -> Ints:
         scale, start = np.zeros(len(self.times), int), 0
         for stop in range(1, len(self.times) + 1):
             same = stop < len(self.times) and divided[start] and divided[stop]
             if not (same and jaccard_distance(self.labels[start], self.labels[stop]) < STABLE):
-                scale[start:stop] = (scale.max() + 1) * (stop - start > 1)
+                scale[start:stop] = (scale.max() + 1) * (
+                    self.times[stop - 1] >= _LEAST_RANGE * self.times[start]
+                )
                 start = stop
         return scale
 
@@ -118,7 +123,7 @@ class Sweep:
 
 def sweep_markov_time(
     network: Network,
-    times: Sequence[float] = MARKOV_TIMES,
+    times: Sequence[float] | None = None,
     *,
     trials: int = 2,
     seed: Seed = 0,
@@ -126,12 +131,37 @@ def sweep_markov_time(
 ) -> Sweep:
     """Search for two-level modules at each Markov time. Longer times give larger modules.
 
+    By default the times run from 0.7 until one module is left, or to 32, in steps of about 1.4;
+    or of 1.2 if that gives fewer than seven.
+
     Examples
     --------
     >>> from coenos.regions import build_network
     >>> sweep_markov_time(build_network(np.kron(np.eye(2), np.ones((5, 5)))), [1, 2, 4])
     Sweep(3 Markov times, 1 stable scales)
     """
+    rng = generator(seed)
+    first = _swept(network, MARKOV_TIMES if times is None else times, trials, rng, n_jobs)
+    if times is not None:
+        return first
+    divided = np.flatnonzero(first.table["main_modules"] > 1)
+    count = min(divided.max(initial=0) + 2, len(first.times))
+    parts: list[Array] = [first.times, first.labels, first.codelengths, first.spread]
+    parts = [part[:count] for part in parts]
+    if count < _FEWEST_TIMES:
+        middles = np.sqrt(parts[0][1:] * parts[0][:-1]).round(2)
+        more = _swept(network, middles.tolist(), trials, rng, n_jobs)
+        added = more.times, more.labels, more.codelengths, more.spread
+        parts = [
+            np.insert(part, range(1, count), new, axis=0)
+            for part, new in zip(parts, added, strict=True)
+        ]
+    return Sweep(network, *parts)
+
+
+def _swept(
+    network: Network, times: Sequence[float], trials: int, seed: Seed, n_jobs: int | None
+) -> Sweep:
     ordered = np.unique(np.asarray(times, float))
     if not len(ordered):
         raise InputError("The sweep has no Markov times. Give some, such as 1, 2 and 4.")

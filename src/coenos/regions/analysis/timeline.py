@@ -11,7 +11,7 @@ from coenos.community import Community
 from coenos.io.network_data import Hypergraph
 from coenos.prepare.timescale import look_up
 from coenos.regions.analysis.nesting import Nesting
-from coenos.regions.flow import indicator, reciprocal, scale_rows
+from coenos.regions.flow import indicator, reciprocal, scale_rows, sums
 from coenos.regions.network import Network
 
 
@@ -44,10 +44,19 @@ class Timeline:
         """Modules by bins: the share of each bin's flow in each module."""
         return (modules.members() @ self.nodes.T).tocsr()
 
-    def turnover(self, earlier: int, later: int) -> float:
-        """1 less the larger of two bins' shares of records whose taxa are in the other as well."""
-        first, second = self.taxa[[earlier, later]].toarray()
-        return float(np.clip(1 - max(first[second > 0].sum(), second[first > 0].sum()), 0, 1))
+    def turnover(self) -> Floats:
+        """At each boundary, the mean of two shares of records.
+
+        Those of the bin before whose taxa never occur again, and those of the bin after whose
+        taxa never occurred before.
+        """
+        cells, (count, n_taxa) = self.taxa.tocoo(), self.taxa.shape
+        row, taxon, share = (part[cells.data > 0] for part in (cells.row, cells.col, cells.data))
+        first, last = np.full(n_taxa, count), np.zeros(n_taxa, int)
+        np.minimum.at(first, taxon, row)
+        np.maximum.at(last, taxon, row)
+        lost, new = (sums(row, share * (row == end[taxon]), count) for end in (last, first))
+        return np.asarray((lost[:-1] + new[1:]) / 2)
 
 
 def site_nodes(network: Network, n_sites: int) -> Ints | None:
@@ -62,9 +71,26 @@ def site_nodes(network: Network, n_sites: int) -> Ints | None:
     return np.where(linked[:n_sites] > 0, heaviest[:n_sites], -1)
 
 
+def taxon_like(network: Network) -> Array:
+    """Which physical nodes are taxa or, in a network file, play their part."""
+    data, nodes = network.data, network.nodes
+    if nodes.kinds is not None:
+        return ~np.isin(nodes.kinds, ("site", "hyperedge"))
+    if not isinstance(data, Hypergraph) and (
+        data.first_side is not None or nodes.layers is not None
+    ):
+        ends = nodes.physical[np.stack([data.links.source, data.links.target])]
+        # A site lies in one layer only, so of a link's two ends the taxon has the more states.
+        states = np.bincount(nodes.physical)[ends].mean(axis=1)
+        taxa = np.bincount(ends[int(states[1] >= states[0])], minlength=len(nodes.ids)) > 0
+        return taxa if data.first_side is None else ~data.first_side
+    return np.ones(len(nodes.ids), bool)
+
+
 def timeline_of(network: Network, community: Community | None = None) -> Timeline | None:
     """The network's bins, if it has two or more."""
     data, model = network.data, network.model
+    found: Timeline | None
     if isinstance(data, Hypergraph):
         found = _of_hyperedges(network, data)
     elif data.nodes.layers is not None and not model.relations:
@@ -87,13 +113,11 @@ def _of_layers(network: Network) -> Timeline:
     ids, layer = np.unique(np.asarray(nodes.layers), return_inverse=True)
     names = np.array([nodes.layer_names.get(each, each) for each in ids.tolist()])
     links = network.data.links
-    # A site lies in one layer only, so of a link's two ends the taxon has the more states.
-    ends = nodes.physical[np.stack([links.source, links.target])]
-    states = np.bincount(nodes.physical)[ends].mean(axis=1)
+    ends = np.concatenate([links.source, links.target])
+    weight = np.tile(links.weight, 2) * taxon_like(network)[nodes.physical[ends]]
     taxa = sparse.csr_array(
-        (links.weight, (layer[links.source], ends[int(states[1] >= states[0])]))
+        (weight, (layer[ends], nodes.physical[ends])), (len(ids), len(nodes.ids))
     )
-    taxa.resize((len(ids), len(nodes.ids)))
     return _timeline(names, scale_rows(indicator(layer), flow).T, taxa)
 
 
@@ -140,10 +164,3 @@ def _dated(timeline: Timeline, community: Community | None) -> Timeline:
     rows = np.flatnonzero(known)[np.argsort(-ages[known].mean(axis=1).to_numpy(), kind="stable")]
     site_bins = names[rows].get_indexer(labels) if labels.isin(names).any() else None
     return Timeline(ages.iloc[rows], timeline.nodes[rows], timeline.taxa[rows], site_bins)
-
-
-def span(shares: Floats, kept: float = 0.9) -> tuple[Ints, Ints]:
-    """For each row of weights by bin, the first and last bin of the middle ``kept`` share."""
-    running = np.cumsum(shares, axis=1)
-    first, last = (running >= running[:, -1:] * (1 + side * kept) / 2 for side in (-1, 1))
-    return first.argmax(axis=1), last.argmax(axis=1)

@@ -66,7 +66,7 @@ def find_transitions(
                 changes[change.later] = change
     ordered = [changes[later] for later in sorted(changes)]
     table = pd.DataFrame([_row(partition, timeline, each) for each in ordered], columns=_COLUMNS)
-    rates = np.array([timeline.turnover(at, at + 1) for at in range(len(timeline.bins) - 1)])
+    rates = timeline.turnover()
     enough = len(rates) >= _FEWEST_FOR_BACKGROUND
     table["turnover"] = [rates[each.earlier : each.later].max() for each in ordered]
     table["background"] = [
@@ -95,14 +95,28 @@ def _changes(partition: Partition, shares: Floats, level: int) -> Iterator[_Chan
     sizeable = partition.flow[modules] >= LEAST_FLOW / 5 if level == 1 else slice(None)
     bins = np.flatnonzero(shares[modules[sizeable]].sum(axis=0) > 0.5)
     table, start = shares[np.ix_(modules, bins)], 0
-    steps = np.abs(np.diff(table, axis=1)).sum(axis=0) / 2
     for stop in range(1, len(bins)):
         gain = table[:, stop] - table[:, start]
         if np.abs(gain).sum() / 2 > 0.5:
-            at, pair = start + int(steps[start:stop].argmax()), [gain.argmin(), gain.argmax()]
-            if major[pair].any() and _fork(partition, *modules[pair]) == level:
-                yield _Change(level, bins[at], bins[at + 1], *modules[pair], steps[at])  # type: ignore[call-arg]
+            older, younger = pair = gain.argmin(), gain.argmax()
+            if major[[*pair]].any() and _fork(partition, modules[older], modules[younger]) == level:
+                first, last, step = _steepest(table, start, stop)
+                yield _Change(
+                    level, bins[first], bins[last], modules[older], modules[younger], step
+                )
             start = stop
+
+
+def _steepest(table: Floats, start: int, stop: int) -> tuple[int, int, float]:
+    """The two columns that differ most, and by how much. One bin of survivors may lie between."""
+    for width in (1, 2):
+        firsts = np.arange(start, min(stop, table.shape[1] - width))
+        steps = np.abs(table[:, firsts + width] - table[:, firsts]).sum(axis=0) / 2
+        if width == 1 or steps.max(initial=0) > 0.5:
+            best = int(firsts[steps.argmax()]), int(firsts[steps.argmax()]) + width, steps.max()
+        if best[2] > 0.5:
+            break
+    return best
 
 
 def _fork(partition: Partition, first: int, second: int) -> int:

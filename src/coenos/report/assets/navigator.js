@@ -138,11 +138,12 @@
   let flight;
   function fly(item) {
     const [start, began] = [{ ...view }, performance.now()];
+    const end = item === root ? 1 : 1.07 * item.r;
     const step = () => {
       const t = Math.min((performance.now() - began) / 350, 1);
-      const r = start.r * (item.r / start.r) ** (t * t * (3 - 2 * t));
+      const r = start.r * (end / start.r) ** (t * t * (3 - 2 * t));
       // Panning in step with the zoom keeps the target in sight.
-      const done = Math.abs(item.r - start.r) > 1e-3 * r ? (r - start.r) / (item.r - start.r) : t;
+      const done = Math.abs(end - start.r) > 1e-3 * r ? (r - start.r) / (end - start.r) : t;
       Object.assign(view, { r, x: start.x + (item.x - start.x) * done, y: start.y + (item.y - start.y) * done });
       draw();
       if (t < 1) flight = requestAnimationFrame(step);

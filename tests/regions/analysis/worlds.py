@@ -1,0 +1,53 @@
+"""Small simulated fossil records, whose faunas and regions are known."""
+
+import numpy as np
+import pandas as pd
+
+from coenos import Community
+
+# Centres of the regions. The second straddles the date line.
+CENTRES = [(10, -60), (-20, 180), (45, 60), (-45, 20)]
+# Within each stage from the Turonian to the Lutetian. The Cretaceous ends after the fifth.
+AGES = [92, 88, 85, 78, 69, 64, 60.5, 57.5, 52, 45]
+
+
+def world(
+    seed, *, regions=3, stages=1, extinction=None, turnover=0.1, sites=20, taxa=30, mixing=0.03
+):
+    """Collections of about seven taxa. ``sites`` and ``taxa`` count for each region and stage.
+
+    Each boundary replaces a share ``turnover`` of the taxa, and the one before the stage
+    ``extinction`` replaces 90%. A share ``mixing`` of records comes from any region.
+    """
+    rng = np.random.default_rng(seed)
+    living = np.arange(regions * taxa)
+    home, commonness = living // taxa, rng.lognormal(0, 0.7, len(living))
+    rows, records = [], []
+    for stage in range(stages):
+        lost = rng.random(len(living)) < (0.9 if stage == extinction else turnover)
+        living = np.where(lost, living + (living.max() // len(living) + 1) * len(living), living)
+        for region in np.repeat(np.arange(regions), sites):
+            chance = commonness * np.where(home == region, 1, mixing / regions)
+            found = rng.choice(living, 3 + rng.poisson(4), replace=False, p=chance / chance.sum())
+            records += [(len(rows), taxon) for taxon in found]
+            lat, lon = CENTRES[region] + rng.normal(0, 6, 2)
+            rows.append((region, stage, lat, (lon + 180) % 360 - 180, AGES[stage], AGES[stage]))
+    table = pd.DataFrame(rows, columns=["region", "step", "lat", "lon", "max_ma", "min_ma"])
+    if stages == 1:
+        table = table.drop(columns=["max_ma", "min_ma"])
+    return _community(*np.transpose(records), table.rename("site {}".format))
+
+
+def shuffled(community, seed):
+    """The taxon column of the list of records, permuted."""
+    cells = community.matrix.tocoo()
+    return _community(
+        cells.row, np.random.default_rng(seed).permutation(cells.col), community.sites
+    )
+
+
+def _community(site, taxon, sites):
+    names, column = np.unique(taxon, return_inverse=True)
+    matrix = np.zeros((len(sites), len(names)))
+    matrix[site, column] = 1
+    return Community.from_matrix(matrix, sites=sites, taxa=[f"taxon {name}" for name in names])
