@@ -10,7 +10,7 @@ import numpy as np
 
 from coenos.arrays import Array, Floats, Ints
 from coenos.errors import InputError
-from coenos.io.link_rows import Rows, quotable, write_rows
+from coenos.io.link_rows import LARGEST_ID, Rows, quotable, write_rows
 from coenos.io.network_data import Hypergraph, LinkedNodes, Links, Nodes, distinct
 
 _SYNONYMS = {"nodes": "vertices", "links": "edges", "multiplex": "multilayer"}
@@ -24,7 +24,9 @@ _COLUMNS = {
 _PAIRWISE = {"edges", "arcs", "bipartite", "edgeslist", "arcslist"}
 _FAMILIES = ({"states", *_PAIRWISE}, {"intra", "inter"}, {"multilayer"}, {"hyperedges", "weights"})
 _KNOWN = {"vertices", "network"}.union(*_FAMILIES)
-_VERTEX = re.compile(r'^[ \t]*(\d{1,9})(?:[ \t]+(?:"(.*)"|([^\s#]+)).*)?[ \t]*$', re.MULTILINE)
+# A name may hold quotes itself, and be followed by coordinates or drawing options.
+_NAME = r'(?:"(.*?)"(?=[ \t]*$|[ \t]+[-\d.#])|"([^"\n]*)"|([^\s#]+))'
+_VERTEX = re.compile(rf"^[ \t]*(\d+)(?:[ \t]+{_NAME}?.*)?$", re.MULTILINE)
 _MOST_UNLISTED = 10_000_000
 
 
@@ -150,14 +152,13 @@ def _vertices(sections: Sequence[_Section], used: Ints) -> tuple[Nodes, Ints]:
 
 
 def _vertex_names(rows: Rows, numbers: list[int]) -> dict[int, str]:
-    found = _VERTEX.findall(rows.text)
-    names = {int(number): quoted or bare for number, quoted, bare in found}
-    if len(names) != rows.text.strip().count("\n") + 1 or '" "' in rows.text:
-        names = {}
+    names = {int(number[:12]): a or b or c for number, a, b, c in _VERTEX.findall(rows.text)}
+    if len(names) != rows.text.strip().count("\n") + 1 or max(names) > LARGEST_ID:
+        seen = set()
         for line, cells in rows.fields():
-            if (number := rows.whole(line, cells[0])) in names:
+            if (number := rows.whole(line, cells[0])) in seen:
                 rows.refuse(line, f"node {number} is listed twice. Give each node its own id.")
-            names[number] = cells[1] if len(cells) > 1 else ""
+            seen.add(number)
     if names or not numbers:
         return names
     if numbers[0] > _MOST_UNLISTED:

@@ -37,6 +37,8 @@ def build_network(data: Any, model: Model | None = None, **choices: Any) -> Netw
         path, data = Path(data), read_network_file(data)
         kind = "a hypergraph" if isinstance(data, Hypergraph) else "a network"
         provenance = provenance.with_source(Source.from_path(path, kind))
+        if getattr(data, "first_side", None) is not None and model.prior != "uniform":
+            model = replace(model, code=model.code or "sites")  # as Infomap reads *Bipartite
     elif hasattr(data, "is_directed"):
         data = from_networkx(data)
     elif sparse.issparse(data) and data.shape[0] == data.shape[1]:
@@ -128,9 +130,7 @@ def _link_model(data: LinkedNodes, model: Model) -> Model:
             raise InputError('A projection needs undirected links, and code "sites" or "taxa".')
     else:
         _refuse(model, "needs a hypergraph or a unipartite projection", "lazy")
-    # Like Infomap, code only the first type where a file declares two.
-    declared = data.nodes.kinds is None and model.representation is None and model.prior is None
-    code = model.code or ("sites" if projected or declared else "all")
+    code = model.code or ("sites" if projected else "all")
     if model.prior == "uniform" and code != "all":
         raise InputError('The uniform prior links all nodes alike, so it needs code "all".')
     relaxes = data.within_layers and data.couplings is None

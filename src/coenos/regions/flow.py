@@ -63,6 +63,13 @@ class Weights:
         """Each row times its number."""
         return replace(self, links=scale_rows(self.links, rows), out=scale_rows(self.out, rows))
 
+    def grouped(self, labels: Ints, size: int) -> Self:
+        """The weights between groups of nodes, numbered below ``size``."""
+        member = indicator(labels)
+        member.resize(len(labels), size)
+        gather = member.T.tocsr()
+        return type(self)(gather @ (self.links @ member), gather @ self.out, gather @ self.into)
+
     def expanded(self) -> sparse.csr_array:
         """The whole matrix, less what rounding leaves of links that cancel."""
         if not self.n_factors:
@@ -93,9 +100,7 @@ class Flow:
 
     def between(self, modules: Ints) -> sparse.csr_array:
         """The flow from each module to each, given every node's module, counted from 0."""
-        member = indicator(modules)
-        parts = member.T @ (self.links.links @ member), member.T @ self.links.out
-        return Weights(*parts, member.T @ self.links.into).expanded().tocsr()
+        return self.links.grouped(modules, int(modules.max()) + 1).expanded()
 
     def prior_cost(self, modules: Ints) -> float:
         """The bits a step that the structured prior charges for these lowest modules."""

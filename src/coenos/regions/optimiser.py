@@ -185,7 +185,7 @@ class Optimiser:
             order = order[order < graph.size]
         lift = not (self.leaves or confined)
         return move_nodes(
-            graph, tree, order.astype(np.uint32), self.fixed, confined, lift, tolerance
+            graph, tree, order.astype(np.uint32), self.fixed, confined, lift, float(tolerance)
         )
 
     def _compact(self, tree: Tree) -> Tree:

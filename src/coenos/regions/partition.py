@@ -12,7 +12,7 @@ from scipy import sparse
 from coenos.arrays import Array, Floats, Ints
 from coenos.errors import InputError
 from coenos.io.module_tree import ModuleTree, append_links, write_clu, write_tree
-from coenos.regions.flow import Weights, indicator, sums
+from coenos.regions.flow import Weights, sums
 from coenos.regions.graph import ENTER, EXIT, Tree, plogp
 from coenos.regions.hierarchy import codelength, depths, measure
 from coenos.regions.network import Network
@@ -56,7 +56,11 @@ class Partition:
         tree = measure(network.flow.graph, tree.home, tree.parent)
         parent, level = tree.parent.astype(np.int64), depths(tree.parent)
         flow = _totals(parent, level, np.bincount(tree.home, network.flow.nodes, len(parent)))
-        rank = np.concatenate([[0], _ranks(parent[1:], flow[1:])])
+        first = np.full(len(parent), len(tree.home))  # ties go by the first node, not by the seed
+        np.minimum.at(first, tree.home, np.arange(len(tree.home)))
+        for _ in range(level.max()):
+            np.minimum.at(first, parent, first.copy())
+        rank = np.concatenate([[0], _ranks(parent[1:], flow[1:], first[1:])])
         order = np.lexsort(rank[_ancestors(parent, level)].T[::-1])
         number = np.argsort(order)
         rows: tuple[Array, ...] = (level, rank, flow, tree.modules[:, ENTER], tree.modules[:, EXIT])
@@ -129,21 +133,16 @@ class Partition:
 
     def module_links(self) -> sparse.csr_array:
         """Modules by modules: the flow from each module to each of its siblings."""
-        size, links = len(self.parent), self.network.flow.links
-        column = self.ancestors[self.home]
-        node, _ = column.nonzero()
-        member = sparse.csr_array(
-            (np.ones(len(node)), (column[column > 0], node)), (size, len(column))
+        size = len(self.parent)
+        links, found = (
+            self.network.flow.links.grouped(self.home, size),
+            sparse.csr_array((size,) * 2),
         )
-        lowest = indicator(self.home)
-        direct = (lowest.T @ (links.links @ lowest)).tocoo()
-        paths = self.ancestors[direct.row], self.ancestors[direct.col]
-        apart = np.flatnonzero(direct.row != direct.col)
-        fork = (paths[0] != paths[1]).argmax(axis=1)[apart]
-        ends = paths[0][apart, fork].astype(np.int32), paths[1][apart, fork].astype(np.int32)
-        between = sparse.csr_array((direct.data[apart], ends), (size, size))
-        weights = Weights(between, member @ links.out, member @ links.into)
-        return _among_siblings(weights, self.parent, self.rank)
+        for level in range(self.n_levels, 0, -1):
+            here, alone = self.level == level, np.arange(size)
+            found += _among_siblings(links, np.where(here, self.parent, size + alone), self.rank)
+            links = links.grouped(np.where(here, self.parent, alone), size)
+        return found
 
     def node_columns(self) -> dict[str, Array]:
         """The columns of `membership`."""
@@ -229,9 +228,9 @@ def _totals(parent: Ints, level: Ints, own: Any) -> Floats:
     return total
 
 
-def _ranks(group: Ints, flow: Floats) -> Ints:
+def _ranks(group: Ints, flow: Floats, *ties: Ints) -> Ints:
     """Places within each group by falling flow, from 1."""
-    order = np.lexsort((-flow, group))
+    order = np.lexsort((*ties, -flow.round(14), group))
     rank = np.empty(len(order), np.int64)
     rank[order] = np.arange(1, len(order) + 1) - np.searchsorted(group[order], group[order])
     return rank

@@ -5,7 +5,7 @@ from itertools import cycle, islice
 
 import numpy as np
 
-from coenos.regions.graph import RATE, Graph, Tree, at_time, keep_tags
+from coenos.regions.graph import EXIT, RATE, Graph, Tree, at_time, keep_tags, plogp
 from coenos.regions.hierarchy import codelength, depths, flat, measure, one_module
 from coenos.regions.optimiser import Optimiser
 
@@ -34,7 +34,7 @@ def refine(optimiser: Optimiser, graph: Graph, tree: Tree) -> Tree:
     if optimiser.prior:
         steps[0] = steps[3] = _coarsened
     if not optimiser.two_level:
-        steps = [_deepened, _regrown, *steps]
+        steps = [_deepened, _regrown, _paired, *steps]
     failures = 0
     for step in islice(cycle(steps), 2 * patience):
         found = _settled(optimiser, graph, step(optimiser, graph, tree), min(patience // 4, 2))
@@ -130,6 +130,27 @@ def _dragged(optimiser: Optimiser, graph: Graph, tree: Tree) -> Tree:
     if manner in (2, 3):
         target, parent = len(parent), np.append(parent, parent[home[hub]])
     home[moved] = target
+    return optimiser.tune(graph, measure(graph, home, parent))
+
+
+def _paired(optimiser: Optimiser, graph: Graph, tree: Tree) -> Tree:
+    """At each level, give the two siblings that gain most by it a module of their own."""
+    tree = optimiser.above(graph, tree, _paired)
+    if optimiser.leaves:
+        return tree
+    a, b = np.repeat(np.arange(graph.size), np.diff(graph.start)), graph.neighbour
+    exit, enter, rate = (graph.nodes[a, column] + graph.nodes[b, column] for column in range(3))
+    exit, enter = exit - graph.link, enter - graph.link
+    use = (tree.modules[:, EXIT] + tree.modules[:, RATE])[tree.home[a]]
+    change = (
+        plogp(exit + rate) - plogp(exit) - plogp(enter) + plogp(use - rate + enter) - plogp(use)
+    )
+    change[tree.home[a] != tree.home[b]] = 0
+    if change.min(initial=0) > -_ROUNDING:
+        return tree
+    pair, home = [a[change.argmin()], b[change.argmin()]], tree.home.copy()
+    parent = np.append(tree.parent, home[pair[0]])
+    home[pair] = len(tree.parent)
     return optimiser.tune(graph, measure(graph, home, parent))
 
 

@@ -38,7 +38,9 @@ def score(network: Network, modules: Any) -> Partition:
     compile_kernels()
     if isinstance(modules, str | PathLike):
         modules = _from_file(network.nodes, Path(modules))
-    elif hasattr(modules, "keys") and not hasattr(modules, "columns"):
+    elif "path" in getattr(modules, "columns", ()):
+        modules = modules["path"].to_numpy()
+    elif hasattr(modules, "keys") and not _in_node_order(modules):
         modules = _by_name(network.nodes, dict(modules.items()))
     count = len(modules.home if isinstance(modules, Partition) else modules)
     if count != len(network.nodes):
@@ -54,6 +56,12 @@ def score(network: Network, modules: Any) -> Partition:
     return Partition.from_tree(
         network, Tree(home.astype(np.uint32), parent.astype(np.uint32), np.zeros((0, 4)))
     )
+
+
+def _in_node_order(modules: Any) -> bool:
+    """Whether this is a table, or a column of one such as `Partition.membership`."""
+    counted = type(getattr(modules, "index", None)).__name__ == "RangeIndex"
+    return hasattr(modules, "columns") or (counted and modules.name is not None)
 
 
 def _as_paths(modules: Any) -> Ints:
@@ -87,6 +95,10 @@ def _shape(paths: Ints) -> tuple[Ints, Ints]:
 
 
 def _by_name(nodes: Nodes, module_of: dict[Any, Any]) -> list[Any]:
+    if len({*map(str, nodes.names)}) < len(nodes.names):
+        raise InputError(
+            "Some nodes share a name. List a module for each of network.nodes instead."
+        )
     names = nodes.names[nodes.physical].tolist()
     module_of = {str(name): module for name, module in module_of.items()}
     return _look_up(module_of, list(map(str, names)), names)
