@@ -10,6 +10,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from benchmarks.measure import SHARED, best_time, print_table, run_coenos, run_process
+
 INFOMAP = Path(sys.executable).with_name("infomap")
 RELAX = ("--multilayer-relax-rate", 0.25, "--multilayer-relax-limit", 2)
 

@@ -110,6 +110,15 @@ def test_a_projection_takes_two_steps_as_one(code, lazy):
     assert_flow(network, weights.sum(axis=1) / weights.sum(), weights / weights.sum())
 
 
+@pytest.mark.parametrize("share", [-1, -2, np.nan])
+def test_a_breakdown_of_the_solver_does_not_reach_the_flow(monkeypatch, share):
+    data = twins.random_layers(np.random.default_rng(0))
+    expected, size = build_network(data).flow.nodes, len(data.nodes)
+    shift = np.full(size, share / size) / (1e-13 / np.sqrt(size))  # to zero, or past it
+    monkeypatch.setattr("scipy.sparse.linalg.bicgstab", lambda *_, **__: (shift, -10))
+    np.testing.assert_allclose(build_network(data).flow.nodes, expected, atol=1e-11)
+
+
 def test_a_periodic_walk_settles_without_teleportation():
     ring = np.roll(np.diag([1.0, 2, 3, 4, 5, 6]), 1, axis=1)
     links = Links(*ring.nonzero(), ring[ring > 0])

@@ -244,7 +244,9 @@ def _bicgstab(change: Callable[[Floats], Floats], start: Floats) -> Floats:
     with np.errstate(all="ignore"):
         shift, _ = bicgstab(operator, -residual / limit, rtol=0, atol=1, maxiter=_MOST_STEPS // 5)
         found: Floats = start + shift * limit
-        better = np.abs(change(found)).sum() < np.abs(residual).sum()
+        # Any multiple of a root is one too, so a breakdown can end at zero or below it.
+        sound = abs(found.sum() - 1) < 1e-9 and found.min() > -1e-9
+        better = sound and np.abs(change(found)).sum() < np.abs(residual).sum()
     return found if better else start
 
 
