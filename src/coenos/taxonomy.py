@@ -32,7 +32,7 @@ _DOUBTS = ["genus_doubt", "species_doubt"]
 
 # Žliobaitė (2022), section 3.1.
 SEVERAL, NAMED, OPEN, DOUBTFUL = 1.0, 0.9, 0.7, 0.5
-_INDETERMINATE = r"(?i)\pL+[ ._]+(?:gen\W+(?:et sp\W+)?)?indet\W*"
+_INDETERMINATE = r"(?i)(?:\pL+[ ._]+)?(?:gen\W+(?:et sp\W+)?)?indet\W*(?:sp\W*)?"
 _OPEN_STATUS = "(?i)informal species|species validity"
 _DOUBTFUL_STATUS = "(?i)attrib|taxonomic validity"
 
@@ -167,7 +167,11 @@ def set_aside(community: Community) -> Community:
     if not fossil or not which.any() or which.all():
         return community
     names = describe_names(community.taxa)
-    which &= ~names["head"].isin(names["genus"]).to_numpy()  # as in "Equus indet." beside species
+    which &= (
+        ~names["head"].isin(names["genus"].dropna()).to_numpy()
+    )  # as in "Equus indet." beside species
+    if community.record_counts is not None:  # records under a bare "indet." may differ in family
+        names.loc[names["head"].isna(), list(RANKS_AND_KINGDOM)] = None
     dropped = _count(community, names, which, "identified only to a higher taxon")
     return _moved(community, names, which).take(taxa=~which).after(None, dropped)
 

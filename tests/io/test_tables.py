@@ -254,6 +254,14 @@ def test_an_indet_column_is_no_taxon_of_a_faunal_list(load):
     assert load("site,Baetis,Chironomidae indet.\ns1,14,250\ns2,0,31\n").n_taxa == 2
 
 
+def test_a_bare_indet_is_no_genus(load):
+    fauna = load(
+        "site,genus,family\na,Bos,Bovidae\na,indet.,Cervidae\nb,Bos,Bovidae\nb,indet.,Suidae\n"
+    )
+    assert list(fauna.taxa.index) == ["Bos"]
+    assert dropped(fauna) == {"records identified only to a higher taxon": 2}
+
+
 def test_a_long_tables_other_columns_describe_sites_or_taxa(load):
     community = load(
         "site,species,soil,diet,observer\nNA,Bos taurus,clay,grass,a\nNA,Sus scrofa,clay,roots,b\n"
