@@ -8,6 +8,8 @@ from ._version import __version__ as __version__
 from .community import Community as Community
 from .completion import Ranker as Ranker
 from .completion import WeightedFactorization as WeightedFactorization
+from .distribution import HMSC as HMSC
+from .distribution import Level as Level
 from .errors import CoenosWarning as CoenosWarning
 from .errors import ConvergenceWarning as ConvergenceWarning
 from .errors import DataWarning as DataWarning
@@ -22,6 +24,9 @@ from .tree import Tree as Tree
 from .workflow.complete import Completion as Completion
 from .workflow.complete import complete as complete
 from .workflow.demo import run_demo as run_demo
+from .workflow.fit import assess as assess
 from .workflow.models import load as load
+from .workflow.phylogeny import infer_phylogeny as infer_phylogeny
+from .workflow.place import place as place
 from .workflow.regions import find_regions as find_regions
 from .workflow.simulation import simulate_world as simulate_world

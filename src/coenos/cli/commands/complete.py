@@ -54,7 +54,7 @@ def complete(
         import coenos
 
         return coenos.complete(
-            reading.load(data, seed=running.seed),
+            reading.load(data, seed=running.seed, jobs=running.jobs),
             method=method,
             top=top,
             n_chronofaunas=chronofaunas,
