@@ -72,7 +72,7 @@ def networks(folder):
         yield unpacked(name + ".net", folder)
     rng = np.random.default_rng
     yield write_links(planted_hierarchy(rng(11)), folder / "planted_107k.net")
-    yield write_links(planted_hierarchy(rng(12), (6, 6, 6, 6), 40), folder / "planted_400k.net")
+    yield write_links(planted_hierarchy(rng(12), (12, 12, 10), 40), folder / "planted_400k.net")
     yield write_links(gradient_table(rng(13), 5000, 2500, 0.035), folder / "sparse_counts.net")
     yield write_links(gradient_table(rng(14)), folder / "dense_counts.net")
     yield write_links(fossil_record(rng(15), 150_000, 25), folder / "simulated_layers.net")

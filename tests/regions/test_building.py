@@ -3,7 +3,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from coenos import Community, InputError, prepare
+from coenos import Community, InputError, prepare, read
 from coenos.regions import build_network, search
 from coenos.regions.description import describe
 
@@ -52,6 +52,14 @@ def test_a_relation_is_a_layer_in_which_a_site_weighs_as_much_as_with_its_taxa()
     assert network.nodes.layer_names == {1: "taxa", 2: "rock"}
     assert [links_of(network)[link] for link in ("A-sand", "B-sand", "C-clay")] == [3, 1, 4]
     assert (search(network).best.membership["node"] == "A").sum() == 2
+
+
+def test_silurian_facies_mix_taxa_and_environments(shared):
+    fauna = read(shared / "data/pbdb/silurian_brachiopods.csv.gz")
+    best = search(build_network(fauna, relations="environment"), trials=1, refine=False).best
+    modules = best.membership.groupby("module")
+    mixed = modules["kind"].agg(lambda kinds: {"taxon", "environment"} <= {*kinds})
+    assert modules["flow"].sum()[mixed].sum() > 0.5
 
 
 def test_sites_without_a_layer_are_counted():

@@ -134,14 +134,15 @@ def _link_model(data: LinkedNodes, model: Model) -> Model:
     if model.prior == "uniform" and code != "all":
         raise InputError('The uniform prior links all nodes alike, so it needs code "all".')
     relaxes = data.within_layers and data.couplings is None
-    limit = -1 if model.relations else RELAX_LIMIT
+    # Layers that share only the sites each become modules of their own at lower rates.
+    rate, limit = (1.0, -1) if model.relations else (RELAX_RATE, RELAX_LIMIT)
     return replace(
         model,
         representation=representation,
         directed=data.directed,
         prior_strength=_setting(model.prior_strength, 1.0, model.prior is not None),
         code=None if data.first_side is None else code,
-        relax_rate=_setting(model.relax_rate, RELAX_RATE, relaxes),
+        relax_rate=_setting(model.relax_rate, rate, relaxes),
         relax_limit=_setting(model.relax_limit, limit, relaxes),
         teleportation=_setting(
             model.teleportation, TELEPORTATION, data.directed or data.within_layers

@@ -39,7 +39,8 @@ class Model:
     directed : bool
         Whether links lead only from source to target. Default: as the file says.
     relax_rate : float
-        How often the walker picks its next link from all layers within reach. Default: 0.25.
+        How often the walker picks its next link from all layers within reach. Default: 0.25,
+        or 1 for ``relations``.
     relax_limit : int
         How many layers away it may go; -1 means any. Default: 2, or any for ``relations``.
     teleportation : float
