@@ -39,6 +39,14 @@ def test_ages_and_text_are_no_characters(saved):
     assert found.provenance.dropped[0].examples == ("specimen", "site")
 
 
+def test_columns_can_be_ignored(saved):
+    found = read_characters(
+        saved("taxon,ID,Year,age\na,1.5,1990,3\nb,2,1991,4\n"), ignore=["year", "age"]
+    )
+    assert (list(found.values), found.ages) == (["ID"], None)
+    assert found.provenance.dropped[0].examples == ("Year", "age")
+
+
 def test_nexus_is_known_by_its_content(saved):
     text = "#NEXUS\nbegin data; dimensions nchar=1; format datatype=continuous; matrix a 1 b 2;end;"
     assert read_characters(saved(text, "data.txt")).values.shape == (2, 1)

@@ -167,6 +167,15 @@ def test_folds_expose_characters_that_were_fitted_to_the_tree(world):
         Placer().fit(tree, known, folds=[Fold(known, known.iloc[:2])] * 2)
 
 
+@pytest.mark.parametrize(
+    "text", ["((a:0,b:0,c:0):1,d:1);", "(a:1,b:1,c:1,d:1);", "((((a:1,b:1):1):1,(c:1,d:0):2):2):3;"]
+)
+def test_the_least_and_oddest_trees(text):
+    known = pd.DataFrame({"x": [1, 1, 1, 6], "y": [2, 3, None, None]}, index=[*"abcd"])
+    support = Placer().fit(parse_newick(text), known).predict_proba(known)
+    np.testing.assert_allclose(support.sum(axis=1), 1)
+
+
 def test_true_edges_and_node_errors():
     tree = parse_newick("(((a:1,b:1):1,c:2,d:2):1,e:3);")
 

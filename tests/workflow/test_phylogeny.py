@@ -59,6 +59,16 @@ def test_the_papers_priors_bound_the_root(command, carnivores, tmp_path):
     assert trace[["diversification", "extinction", "fossil_rate"]].max().max() < 1
 
 
+def test_dates_from_one_fossil_are_doubted(command, carnivores, tmp_path):
+    (tmp_path / "ages.csv").write_text("taxon,age\nCan dir,0.03\nSmilodon,0.03\n")
+    line = "phylogeny", carnivores[0], "--ages", tmp_path / "ages.csv", "--out", tmp_path / "out"
+    line += "--generations", 200, "--no-report"
+    said = command(*line).err
+    assert "rests on 1 fossil" in said
+    assert 'with no row of characters: "Smilodon"' in said
+    assert "rests on" not in command(*line, "--root-min", 40).err
+
+
 def test_conflicting_ages_are_named(command, carnivores, tmp_path):
     outcome = command("phylogeny", *carnivores, "--root-max", 30, "--out", tmp_path / "out")
     assert outcome.status == 2

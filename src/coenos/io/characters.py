@@ -1,12 +1,14 @@
 """Tables of continuous characters, and of the ages of fossils."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from coenos.choices import as_list
 from coenos.columns import find_columns, key, standard_sites
 from coenos.errors import InputError, quote_some
 from coenos.io.cells import BLANK
@@ -43,23 +45,36 @@ class CharacterTable:
 
 
 def read_characters(
-    path: FilePath, *, sheet: str | None = None, decimal: str | None = None
+    path: FilePath,
+    *,
+    ignore: str | Sequence[str] = (),
+    sheet: str | None = None,
+    decimal: str | None = None,
 ) -> CharacterTable:
     """Read a table with a row for each specimen or taxon, or a continuous NEXUS matrix.
 
     The names are in the column called taxon, species or the like, or else in the first column of
     text. A row whose taxon is empty goes by its specimen's number. Columns of ages are no
-    characters, and other text and serial numbers are left out and counted.
+    characters, and other text and serial numbers are left out and counted, as are the columns
+    named in ``ignore``.
     """
     path = Path(path)
     if _is_nexus(path):
         values = parse_nexus_characters(read_text(path), path.name)
-        return CharacterTable(values, None, Provenance((Source.from_path(path, "NEXUS"),)))
+        if unknown := [name for name in as_list(ignore) if name not in values]:
+            raise InputError(
+                f"{path.name} has no {quote_some(unknown)} (--ignore). Its characters are "
+                f"{quote_some(values)}."
+            )
+        values = values.drop(columns=as_list(ignore))
+        return CharacterTable(values, None, _history(path, "NEXUS", values, as_list(ignore)))
     table = open_table(path, ReadOptions(sheet=sheet, decimal=decimal))
     label = _label_column(table)
-    index, dated = _names(table, label), _age_columns(table.names)
+    ignored = {table.column(name, "--ignore") for name in as_list(ignore)}
+    headings = ["" if at in ignored else name for at, name in enumerate(table.names)]
+    index, dated = _names(table, label), _age_columns(headings)
     others = [at for at in range(len(table.names)) if at != label and at not in dated]
-    measured = [at for at in others if _is_measured(table, at)]
+    measured = [at for at in others if at not in ignored and _is_measured(table, at)]
     if not measured:
         raise InputError(f"{table.where} has no column of numbers. Give a column a character.")
     names = pd.Index([table.names[at] for at in measured])
@@ -70,10 +85,9 @@ def read_characters(
         )
     numbers = np.column_stack([table.number_column(at) for at in measured])
     unused = [table.names[at] for at in sorted({*others} - {*measured}) if table.names[at]]
-    skipped = Dropped("not measurements", len(unused), "columns", tuple(unused[:5]))
-    history = Provenance((Source.from_path(path, "table"),)).after(None, *table.dropped, skipped)
-    ages = _ages(table, index, table.names) if dated else None
-    return CharacterTable(pd.DataFrame(numbers, index, names), ages, history)
+    values = pd.DataFrame(numbers, index, names)
+    history = _history(path, "table", values, unused).after(None, *table.dropped)
+    return CharacterTable(values, _ages(table, index, headings) if dated else None, history)
 
 
 def read_ages(path: FilePath, *, decimal: str | None = None) -> pd.DataFrame:
@@ -89,6 +103,12 @@ def read_ages(path: FilePath, *, decimal: str | None = None) -> pd.DataFrame:
             '"age", or two "min_ma" and "max_ma", in a header row.'
         )
     return _ages(table, _names(table, _label_column(table)), names)
+
+
+def _history(path: Path, kind: str, values: pd.DataFrame, unused: list[str]) -> Provenance:
+    skipped = Dropped("not used as characters", len(unused), "columns", tuple(unused[:20]))
+    step = f"The characters were {quote_some(values, 15)}."
+    return Provenance((Source.from_path(path, kind),)).after(step, skipped)
 
 
 def _is_nexus(path: Path) -> bool:
@@ -132,8 +152,12 @@ def _share_of_text(table: Table, column: int) -> float:
 
 
 def _is_serial(table: Table, column: int) -> bool:
+    """A column called ID that holds fractions is a distance between the eyes."""
     name = table.names[column]
-    return bool(_SERIAL.fullmatch(key(name)) or (column == 0 and NO_NAME.fullmatch(name)))
+    named = _SERIAL.fullmatch(key(name)) or (column == 0 and NO_NAME.fullmatch(name))
+    return bool(
+        named and (key(name) != "id" or not (table.numbers[table.codes(column)] % 1 > 0).any())
+    )
 
 
 def _is_measured(table: Table, column: int) -> bool:

@@ -204,8 +204,9 @@ def _trial(
     tips = left_out[[unseen.owners[pool[0]] for pool in pools]]
     queries = Queries(values, timeline.ages[tree.tips[tips]], counts)
     truth = _true_edges(tree, smaller.tree, kept, tips)
-    # A lineage of no length that sits on a node has no edge of its own to be found on.
-    usable = np.flatnonzero((truth & (smaller.spans(queries.ages)[1] > 0)).any(axis=1))
+    # Branches of no length can leave a taxon no edge to be found on, or leave no tree at all.
+    findable = (truth & (smaller.spans(queries.ages)[1] > 0)).any(axis=1)
+    usable = np.flatnonzero(findable & (np.ptp(smaller.ages) > 0))
     taxa = [tree.tip_labels[tip] for tip in tips[usable]]
     return Trial(smaller, seen.on_tips(smaller.tree), queries.take(usable), taxa, truth[usable])
 

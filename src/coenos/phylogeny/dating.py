@@ -64,6 +64,8 @@ class TipDating:
         With its defaults filled in.
     is_relative_ : bool
         Nothing set the scale of time, so ages are shares of the root's.
+    is_anchored_ : bool
+        A bound on the root, or the rate, helped to set it.
     rescaled_, decorrelated_ : bool
         What was done to the characters.
 
@@ -151,6 +153,7 @@ class TipDating:
     def _problem(self, pooled: Characters, ages: Any, backbone: Tree | None) -> Problem:
         ranges = np.nan_to_num(age_ranges(ages, pooled.taxa))
         prior = TreePrior.named(self.priors) if isinstance(self.priors, str) else self.priors
+        self.is_anchored_ = bool(prior.root_min or prior.root_max or self.rate)
         prior = prior.settled(pooled.taxa, ranges, rate_is_fixed=self.rate is not None)
         as_given = self.as_given or self.rate is not None
         scaled = Scaled(pooled.means, False, False) if as_given else standardise(pooled.means)

@@ -54,7 +54,7 @@ class Placements:
         )
 
     def __repr__(self) -> str:
-        return f"{len(self.table):,} placements on a tree of {self.tree.n_tips:,} tips"
+        return f"Placements on a tree of {self.tree.n_tips:,} tips: {len(self.table):,}"
 
     @property
     def tree(self) -> Tree:

@@ -31,9 +31,11 @@ def _findings(result: Phylogeny) -> list[str]:
     posterior, check = result.posterior, result.posterior.convergence
     support = posterior.nodes.query("tips > 1")["support"].iloc[1:]
     findings = [
-        result.describe_root(),
+        f"{result.describe_root()} {result.doubt_about_dates() or ''}".strip(),
         f"{(support >= plots.WELL_SUPPORTED).sum():,} of the {len(support):,} clades in the "
-        f"summary tree have a support of {plots.WELL_SUPPORTED} or more.",
+        f"summary tree have a support of {plots.WELL_SUPPORTED} or more."
+        + f" The backbone holds {result.model.n_constraints_:,} in place."
+        * bool(result.model.n_constraints_),
     ]
     if len(ancestors := posterior.nodes.query("ancestor > 0.5")):
         names = ", ".join(ancestors["clade"].head(10)) + (", …" if len(ancestors) > 10 else "")
@@ -50,7 +52,7 @@ def _findings(result: Phylogeny) -> list[str]:
         *findings,
         "Support and ages assume Brownian motion. Convergent or correlated evolution can give a "
         "wrong clade high support, so constrain what is known from molecules (--backbone). Only "
-        "`coenos place` checks its support against known taxa.",
+        "placement (coenos place) checks its support against known taxa.",
     ]
 
 

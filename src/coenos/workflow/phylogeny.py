@@ -1,5 +1,6 @@
 """From characters and ages to a posterior of dated trees: the ``phylogeny`` command."""
 
+import warnings
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, ClassVar
@@ -7,6 +8,7 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 
+from coenos.errors import DataWarning
 from coenos.io.files import FilePath
 from coenos.io.newick import format_newick
 from coenos.io.nexus import write_nexus_trees
@@ -17,6 +19,8 @@ from coenos.phylogeny.posterior import Posterior
 from coenos.provenance import Provenance
 from coenos.tree import Tree, match_names
 from coenos.workflow.characters import CharacterSource, Inputs
+
+_FEW_FOSSILS = 5
 
 
 @dataclass(frozen=True, repr=False)
@@ -51,6 +55,16 @@ class Phylogeny:
             f"The root's age is {root['age']:.3g} "
             f"(95% interval {root['age_low']:.3g} to {root['age_high']:.3g})."
         )
+
+    def doubt_about_dates(self) -> str | None:
+        """The process takes fossils for a fair sample, so a few young ones make the tree young."""
+        model = self.model
+        if 0 < model.n_fossils_ < _FEW_FOSSILS and not model.is_anchored_:
+            return (
+                f"The scale of time rests on {model.n_fossils_} fossil(s) alone, and may be far "
+                "off. If the clade's age is roughly known, bound it (--root-min, --root-max)."
+            )
+        return None
 
     def summary(self) -> dict[str, Any]:
         model, posterior = self.model, self.posterior
@@ -139,7 +153,10 @@ def infer_phylogeny(
         bare = tips[match_names(tips, pooled.taxa) < 0].tolist()
         inputs = inputs.noting(bare, "backbone tips", "without characters")
     model.fit(pooled, ages=inputs.ages, backbone=inputs.tree)
-    return Phylogeny(model, inputs.noting_constants(pooled).provenance)
+    result = Phylogeny(model, inputs.noting_constants(pooled).provenance)
+    if doubt := result.doubt_about_dates():
+        warnings.warn(doubt, DataWarning, stacklevel=2)
+    return result
 
 
 def _states(count: int, step: int) -> range:

@@ -38,7 +38,7 @@ class Placement:
         for query, row in table.head(5).iterrows():
             lines.append(
                 f"  {query}: sister to {row['sister_to']} ({row['support']:.2f}); "
-                f"{level} within {row['clade']} ({row['edges_in_set']:,} edges in the set)"
+                f"{level} within {row['clade']} (edges in the set: {row['edges_in_set']:,})"
             )
         if self.placer.calibration_:
             skill = self.placer.calibration_.skill()

@@ -84,6 +84,7 @@ def phylogeny(
     chains: int = 4,
     generations: int | None = None,
     min_ess: float = 200,
+    ignore: tuple[str, ...] = (),
     sheet: str | None = None,
     decimal: Literal[".", ","] | None = None,
     model: ModelOptions | None = None,
@@ -109,6 +110,8 @@ def phylogeny(
         The length of each run. Default: until the runs agree, for at most a few minutes.
     min_ess
         The effective sample size that every quantity must reach.
+    ignore
+        Columns of numbers that are no characters, such as a year or a sample size.
     sheet
         The sheet of a workbook of characters.
     decimal
@@ -133,7 +136,7 @@ def phylogeny(
             seed=run.seed,
             n_jobs=run.jobs,
         )
-        table = read_characters(characters, sheet=sheet, decimal=decimal)
+        table = read_characters(characters, ignore=ignore, sheet=sheet, decimal=decimal)
         results.append(infer_phylogeny(table, ages=ages, backbone=backbone, model=sampler))
         return results[0]
 

@@ -24,6 +24,7 @@ def place(
     level: float = 0.95,
     noise: float | None = None,
     stem: float | None = None,
+    ignore: tuple[str, ...] = (),
     sheet: str | None = None,
     decimal: Literal[".", ","] | None = None,
     options: RunOptions | None = None,
@@ -48,6 +49,8 @@ def place(
         Default: estimated.
     stem
         How long before the root a query may branch off. Default: a tenth of the tree's height.
+    ignore
+        Columns of numbers that are no characters, such as a year or a sample size.
     sheet
         The sheet of a workbook of characters.
     decimal
@@ -69,7 +72,7 @@ def place(
             seed=run.seed,
             n_jobs=run.jobs,
         )
-        table = read_characters(characters, sheet=sheet, decimal=decimal)
+        table = read_characters(characters, ignore=ignore, sheet=sheet, decimal=decimal)
         return place(table, tree, ages=ages, placer=placer)
 
     run.run("place", FILES, compute)
