@@ -113,3 +113,15 @@ def _spaced(names: pd.Series) -> pd.Series:
     """Names with single spaces between their words, where R and tree files put dots or bars."""
     names = replaced(names, r"^(\p{Lu}\p{Ll}{2,})\.(\p{Ll})", r"\1 \2")
     return replaced(replaced(names, f"{_NOVELTY}|_", " "), r"\s{2,}", " ")
+
+
+def qualified_twins(names: pd.Index) -> pd.Index:
+    """The names with cf., aff. or ? that also stand in the list without it.
+
+    Examples
+    --------
+    >>> qualified_twins(pd.Index(["Bos", "cf. Bos", "Sus aff. scrofa"])).tolist()
+    ['cf. Bos']
+    """
+    plain = replaced(pd.Series(names, dtype="str"), rf"(^| ){_QUALIFIER}", r"\1").to_numpy()
+    return names[(plain != names) & pd.Index(plain).isin(names)]

@@ -1,7 +1,7 @@
 import pandas as pd
 import pytest
 
-from coenos import Community, InputError, read
+from coenos import Community, DataWarning, InputError, read
 from coenos.io import read_synonyms
 from coenos.names import parse_names
 from coenos.prepare import resolve_names
@@ -98,3 +98,11 @@ def test_synonym_tables(tmp_path, text):
         "LIDNUM,GENUS,SPECIES\n1,Procoelodonta,a\n1,Begertherium,b\n"
     )
     assert values(read(data, synonyms=path)) == {"Begertherium": 1}
+
+
+def test_a_name_beside_its_qualified_twin_is_pointed_out_and_merged_on_request(tmp_path):
+    path = tmp_path / "list.csv"
+    path.write_text("locality,genus\nL1,Equus\nL1,Bos\nL2,Equus\nL2,cf. Bos\n")
+    with pytest.warns(DataWarning, match="cf. Bos"):
+        assert read(path).n_taxa == 3
+    assert read(path, rank="genus").occupancy.tolist() == [2, 2]

@@ -1,5 +1,6 @@
 """One function that reads community data in any format."""
 
+import warnings
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -13,7 +14,7 @@ import pandas as pd
 from coenos import progress
 from coenos.choices import require_one_of
 from coenos.community import Community
-from coenos.errors import InputError
+from coenos.errors import DataWarning, InputError, quote_some
 from coenos.io.combine import combine, with_prefix
 from coenos.io.files import FilePath
 from coenos.io.formats import read_file
@@ -22,6 +23,7 @@ from coenos.io.name_tables import read_synonyms, read_unidentified
 from coenos.io.options import ReadOptions
 from coenos.io.records import Reading
 from coenos.labels import match_labels
+from coenos.names import qualified_twins
 from coenos.provenance import Source, file_hash
 from coenos.taxonomy import (
     GIVEN_NAME,
@@ -166,6 +168,13 @@ def _named(
     if rank is None and reading.format.endswith(" table"):
         community = set_aside(community)
     if not asked and GIVEN_NAME not in community.taxa:
+        if rank is None and len(twins := qualified_twins(community.taxa.index)):
+            warnings.warn(
+                f"{quote_some(twins, 3)}: kept apart from the same names without cf., aff. or ?. "
+                "To merge them, choose a rank (--rank genus or species); --rank given keeps them.",
+                DataWarning,
+                stacklevel=2,
+            )
         return community
     return resolve_names(
         community,
