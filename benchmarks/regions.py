@@ -197,6 +197,33 @@ def first_run():
     print_table([{"first run (s)": f"{cold:.1f}", "later (s)": f"{warm:.1f}"}])
 
 
+def prior():
+    """Planted regions under heavy undersampling, and the same records shuffled."""
+    from sklearn.metrics import adjusted_mutual_info_score
+
+    from tests.regions.test_prior import best_of, occupied, shuffled, thin_world
+
+    def rows():
+        for records in (2, 3, 4, 8):
+            rng = np.random.default_rng(records)
+            worlds = [thin_world(rng, records=records) for _ in range(10)]
+            found = [best_of(table, prior="structured") for table, _ in worlds]
+            nulls = [best_of(shuffled(table, rng), prior="structured") for table, _ in worlds]
+            agreement = [
+                adjusted_mutual_info_score(region, best.labels()[: len(region)])
+                for (_, region), best in zip(worlds, found, strict=True)
+            ]
+            yield {
+                "records a site": records,
+                "modules without the prior": np.median([occupied(best_of(t)) for t, _ in worlds]),
+                "with it": np.median([occupied(best) for best in found]),
+                "agreement (AMI)": f"{np.mean(agreement):.2f}",
+                "shuffles with modules, of 10": sum(occupied(best) > 1 for best in nulls),
+            }
+
+    print_table(rows())
+
+
 def main():
-    for part in (speed, quality, hypergraph, large, first_run):
+    for part in (speed, quality, prior, hypergraph, large, first_run):
         part()

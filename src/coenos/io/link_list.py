@@ -1,6 +1,7 @@
 """Link lists: a row a link, with its source, its target and perhaps its weight."""
 
 import re
+import unicodedata
 from dataclasses import replace
 from itertools import islice
 
@@ -31,7 +32,7 @@ def parse_link_list(text: str, file: str) -> LinkedNodes:
     rows = _link_rows(text, file)
     if (numbers := rows.clean_numbers(2)) is None:
         parsed = list(rows.weighted(_ENDS[0]))
-        ends = [cell for _, cells, _ in parsed for cell in cells]
+        ends = [unicodedata.normalize("NFC", cell) for _, cells, _ in parsed for cell in cells]
         weights = np.array([weight for _, _, weight in parsed])
         if not all(map(str.isdecimal, ends)) or max(map(len, ends), default=0) > 9:
             known: dict[str, int] = {}

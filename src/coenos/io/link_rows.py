@@ -2,10 +2,13 @@
 
 import csv
 import re
+import tempfile
 import warnings
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import chain
+from pathlib import Path
 from typing import Any, NoReturn, TextIO
 
 import numpy as np
@@ -14,6 +17,7 @@ from coenos.arrays import Array, Floats, Ints
 from coenos.errors import InputError
 
 LARGEST_ID = 2**32 - 1
+MOST_UNLISTED = 10_000_000  # nodes that a file only counts
 ROWS_AT_ONCE = 100_000
 _PIECE = re.compile(r"(?s:.{1,1000000}).*")
 _FIELD = re.compile(r'"([^"]*)"|(#.*)|(\S+)')
@@ -129,6 +133,14 @@ def write_rows(stream: TextIO, row: str, *columns: Array) -> None:
     for start in range(0, len(columns[0]), ROWS_AT_ONCE):
         pieces = format_rows(row, *(column[start : start + ROWS_AT_ONCE] for column in columns))
         stream.write("".join(pieces.ravel().tolist()))
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a scratch file that takes the place of ``path`` once it is whole."""
+    with tempfile.TemporaryDirectory(prefix=".coenos-", dir=path.parent) as folder:
+        yield (scratch := Path(folder) / path.name)
+        scratch.replace(path)
 
 
 def quotable(names: Array) -> Array:

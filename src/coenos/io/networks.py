@@ -11,6 +11,7 @@ from coenos.arrays import Floats
 from coenos.errors import InputError
 from coenos.io.files import MAX_TEXT_BYTES, FilePath, first_bytes, open_bytes, open_zip, read_text
 from coenos.io.link_list import looks_like_links, parse_link_list
+from coenos.io.link_rows import MOST_UNLISTED
 from coenos.io.network_data import Hypergraph, LinkedNodes, Links, Nodes
 from coenos.io.pajek import looks_like_pajek, parse_pajek
 
@@ -89,6 +90,8 @@ def _load_matrix(path: Path) -> Any:
             matrix = sparse.load_npz(path).tocoo()
     except (ValueError, KeyError) as error:
         raise InputError(f"{path.name} is not a file of scipy.sparse.save_npz ({error}).") from None
+    if max(matrix.shape) > MOST_UNLISTED:
+        raise InputError(f"{path.name} has more rows than the limit of {MOST_UNLISTED:,}.")
     return matrix
 
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from coenos.arrays import Array, Floats, Ints
 from coenos.errors import InputError
-from coenos.io.link_rows import LARGEST_ID, Rows, quotable, write_rows
+from coenos.io.link_rows import LARGEST_ID, MOST_UNLISTED, Rows, quotable, replacing, write_rows
 from coenos.io.network_data import Hypergraph, LinkedNodes, Links, Nodes, distinct
 
 _SYNONYMS = {"nodes": "vertices", "links": "edges", "multiplex": "multilayer"}
@@ -27,7 +27,6 @@ _KNOWN = {"vertices", "network"}.union(*_FAMILIES)
 # A name may hold quotes itself, and be followed by coordinates or drawing options.
 _NAME = r'(?:"(.*?)"(?=[ \t]*$|[ \t]+[-\d.#])|"([^"\n]*)"|([^\s#]+))'
 _VERTEX = re.compile(rf"^[ \t]*(\d+)(?:[ \t]+{_NAME}?.*)?$", re.MULTILINE)
-_MOST_UNLISTED = 10_000_000
 
 
 class _Section(NamedTuple):
@@ -64,7 +63,7 @@ def parse_pajek(text: str, file: str) -> LinkedNodes | Hypergraph:
 def write_pajek(network: LinkedNodes, path: Path, flows: Floats | None = None) -> None:
     """Write ``network`` so that Infomap reads it. ``flows`` become the nodes' weights."""
     nodes, links = network.nodes, network.links
-    with path.open("w", encoding="utf-8", newline="\n") as stream:
+    with replacing(path) as scratch, scratch.open("w", encoding="utf-8", newline="\n") as stream:
         stream.write(f"*Vertices {len(nodes.ids)}\n")
         names = quotable(nodes.names)
         if flows is None or nodes.states is not None:
@@ -161,8 +160,8 @@ def _vertex_names(rows: Rows, numbers: list[int]) -> dict[int, str]:
             seen.add(number)
     if names or not numbers:
         return names
-    if numbers[0] > _MOST_UNLISTED:
-        rows.refuse(rows.first_line, f"over {_MOST_UNLISTED:,} nodes are announced but not listed.")
+    if numbers[0] > MOST_UNLISTED:
+        rows.refuse(rows.first_line, f"over {MOST_UNLISTED:,} nodes are announced but not listed.")
     return dict.fromkeys(range(1, numbers[0] + 1), "")
 
 

@@ -11,6 +11,7 @@ from scipy import sparse
 
 from coenos.arrays import Array, Floats, Ints
 from coenos.errors import InputError
+from coenos.io.link_rows import replacing
 from coenos.io.module_tree import ModuleTree, append_links, write_clu, write_tree
 from coenos.regions.flow import Weights, sums
 from coenos.regions.graph import ENTER, EXIT, Tree, plogp
@@ -181,16 +182,16 @@ class Partition:
         for path in map(Path, paths):
             if (ending := path.suffix.lower()) not in (".tree", ".ftree", ".clu"):
                 raise InputError(f"{path.name} must end in .tree, .ftree or .clu.")
-            if ending == ".clu":
-                write_clu(tree, self.labels(level), path)
-                continue
-            if written is None:
-                write_tree(tree, path)
-                written = path.read_bytes()
-            else:
-                path.write_bytes(written)
-            if ending == ".ftree":
-                append_links(tree, *self._child_links(tree.rank), path)
+            with replacing(path) as scratch:
+                if ending == ".clu":
+                    write_clu(tree, self.labels(level), scratch)
+                elif written is None:
+                    write_tree(tree, scratch)
+                    written = scratch.read_bytes()
+                else:
+                    scratch.write_bytes(written)
+                if ending == ".ftree":
+                    append_links(tree, *self._child_links(tree.rank), scratch)
 
     def _module_tree(self) -> ModuleTree:
         flow = self.network.flow
