@@ -1,0 +1,61 @@
+"""``coenos identify``."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
+
+from coenos.cli.run import RunOptions
+
+if TYPE_CHECKING:
+    from coenos.workflow.identify import Identification
+
+FILES = (
+    *("identifications.csv", "probabilities.csv", "morphotypes.csv", "skipped.csv"),
+    *("placements.jplace", "placements.csv", "characters.csv"),
+)
+
+
+def identify(
+    model: Path,
+    images: str,
+    /,
+    *,
+    age: float | None = None,
+    place_all: bool = False,
+    folders: Literal["stacks", "images"] | None = None,
+    backbone: str | None = None,
+    device: str | None = None,
+    cache: Path | None = None,
+    options: RunOptions | None = None,
+) -> None:
+    """Name specimens, flag the novel ones and place them on the tree. Needs the extra "vision".
+
+    Parameters
+    ----------
+    model
+        A folder that coenos learn wrote.
+    images
+        A folder, one file, or a table with the column path, and mask or ages if there are any.
+    age
+        The age of fossils that no table dates, in the tree's unit. Default: living.
+    place_all
+        Place every specimen, and not only the novel ones.
+    folders
+        Whether an innermost folder holds one specimen's planes, or specimens.
+    backbone
+        Where the model's backbone is now, if it was a folder that has moved.
+    device
+        Such as cpu or cuda. Default: a CUDA GPU if there is one.
+    cache
+        Where features are kept between runs. Default: your cache folder.
+    """
+    run = options or RunOptions()
+
+    def compute() -> "Identification":
+        from coenos.workflow.identify import identify, open_identifier
+
+        fitted = open_identifier(model)
+        fitted.backbone = backbone or fitted.backbone
+        fitted.device, fitted.cache, fitted.n_jobs = device, cache, run.jobs
+        return identify(fitted, images, age=age, place_all=place_all, folders=folders)
+
+    run.run("identify", FILES, compute)

@@ -1,0 +1,67 @@
+"""Figures of identification: confusion, the views, and novelty."""
+
+import numpy as np
+import pandas as pd
+from matplotlib.colors import LinearSegmentedColormap, PowerNorm
+from matplotlib.figure import Figure
+
+from coenos.plots.style import ACCENT, CONTRAST, INK, MUTED, new_figure, styled
+from coenos.plots.trees import shortened
+from coenos.specimens.assessment import Assessment
+from coenos.specimens.novelty import Novelty
+
+_MOST_NAMED = 100
+
+
+@styled()
+def plot_confusion(assessment: Assessment) -> Figure:
+    """For each taxon (rows), the share of its held-out specimens that got each name."""
+    counts = assessment.confusion
+    side = float(np.clip(2.8 + 0.09 * len(counts), 4, 11))
+    figure = new_figure(side + 0.8, side)
+    axes = figure.subplots()
+    colours = LinearSegmentedColormap.from_list("share", ["white", ACCENT, INK])
+    shares = counts.div(counts.sum(axis=1), axis=0)
+    image = axes.imshow(shares, colours, PowerNorm(0.4, 0, 1), interpolation="none")
+    if len(counts) <= _MOST_NAMED:
+        names, size = [shortened(name, 26) for name in counts], 8 if len(counts) < 25 else 6
+        axes.set_xticks(range(len(names)), names, rotation=90, fontsize=size)
+        axes.set_yticks(range(len(names)), names, fontsize=size)
+    axes.set(xlabel="identified as", ylabel="true taxon")
+    figure.colorbar(image, shrink=0.4, label="share of specimens")
+    return figure
+
+
+@styled()
+def plot_views(assessment: Assessment) -> Figure:
+    """The accuracy of each view alone, of their fusion, and of two baselines."""
+    skill, views = assessment.skill(), assessment.views
+    bars = {
+        "all views fused": skill["accuracy"],
+        **{f"{view} ({row.share:.0%} share)": row.accuracy for view, row in views.iterrows()},
+        "background colour": skill["background_accuracy"],
+        "chance": skill["chance_accuracy"],
+    }
+    figure = new_figure(6, 0.9 + 0.28 * len(bars))
+    axes = figure.subplots()
+    colours = [INK, *[ACCENT] * len(views), CONTRAST, MUTED]
+    axes.bar_label(axes.barh([*bars], [*bars.values()], color=colours), fmt="%.3f", padding=3)
+    axes.set(xlim=(0, 1.1), xlabel="held-out accuracy, mean over taxa")
+    axes.invert_yaxis()
+    return figure
+
+
+@styled()
+def plot_novelty(scores: dict[str, pd.Series], novelty: Novelty) -> Figure:
+    """The distribution of novelty in one or two named groups of specimens, and the threshold."""
+    figure = new_figure(6, 2.6)
+    axes = figure.subplots()
+    bins = np.histogram_bin_edges(np.hstack([*scores.values(), novelty.threshold]), 40).tolist()
+    for (name, own), colour in zip(scores.items(), (ACCENT, CONTRAST), strict=False):
+        weights = np.full(len(own), 1 / max(len(own), 1))
+        axes.hist(own, bins, weights=weights, color=colour, alpha=0.65, label=name)
+    axes.axvline(novelty.threshold, color=INK, linestyle=":", label="threshold")
+    unit = "nats" if novelty.measure == "entropy" else "standard deviations above known specimens"
+    axes.set(xlabel=f"novelty ({unit})", ylabel="share of specimens")
+    axes.legend()
+    return figure

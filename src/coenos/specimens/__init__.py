@@ -1,0 +1,5 @@
+"""Identify specimens from images, flag novel ones, and turn images into characters."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,4 @@
+from .assessment import Assessment as Assessment
+from .model import Identifications as Identifications
+from .model import Identifier as Identifier
+from .views import make_views as make_views

@@ -1,0 +1,228 @@
+"""Held-out specimens and left-out taxa: how they are chosen, and what is learnt from them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import pandas as pd
+
+from coenos.arrays import Array, Floats, Ints
+from coenos.specimens.features import Features, Record
+from coenos.specimens.fusion import Classifier, Evidence, fit_weights
+from coenos.specimens.novelty import Measure, Novelty, agreement_by_cut, choose_cut, find_threshold
+from coenos.validation.metrics import auc
+
+N_FOLDS = 5
+
+
+@dataclass(frozen=True)
+class Trained:
+    """A classifier, the rows that it learnt from, and the features of every specimen."""
+
+    classifier: Classifier
+    features: Features
+    rows: Ints
+    weights: Mapping[str, Record] = field(default_factory=dict)  # of fine-tuned networks
+
+    def unseen(self, taxa: Ints, *, novel: bool) -> Ints:
+        """The other rows: those of taxa that it knows, or those of novel ones."""
+        others = np.delete(np.arange(len(taxa)), self.rows)
+        return others[np.isin(taxa[others], self.classifier.taxa) != novel]
+
+
+@dataclass(frozen=True)
+class Assessment:
+    """How specimens and taxa fared with models that had not seen them.
+
+    Attributes
+    ----------
+    held_out : pandas.DataFrame
+        A row a specimen: its ``taxon``, the one it was ``identified_as``, and the ``probability``.
+    views : pandas.DataFrame
+        Each view's ``accuracy`` alone, and its ``share`` of the fused evidence.
+    left_out : pandas.DataFrame
+        For each taxon as if novel: the AUROC of each measure, and the share ``flagged``.
+    scores : pandas.DataFrame
+        The ``novelty`` of specimens in those trials, and whether each was ``novel``.
+    background_accuracy : float
+        The accuracy that the colour of the images' corners gives alone.
+    morphotype_agreement : float
+        The adjusted Rand index between left-out taxa and their morphotypes.
+    """
+
+    held_out: pd.DataFrame
+    views: pd.DataFrame
+    left_out: pd.DataFrame
+    scores: pd.DataFrame
+    background_accuracy: float
+    morphotype_agreement: float
+
+    @property
+    def by_taxon(self) -> pd.Series:
+        rows = self.held_out
+        return (rows["taxon"] == rows["identified_as"]).groupby(rows["taxon"]).mean()
+
+    @property
+    def confusion(self) -> pd.DataFrame:
+        """Counts of specimens: a row for each true taxon, a column for each answer."""
+        counts = pd.crosstab(self.held_out["taxon"], self.held_out["identified_as"])
+        names = counts.index.union(counts.columns)
+        return counts.reindex(names, columns=names, fill_value=0).rename_axis("taxon")
+
+    @property
+    def background_predicts(self) -> bool:
+        """Whether the background gets well over a quarter of the way from chance to certainty."""
+        usual = 0.25 + 0.75 / len(self.by_taxon)
+        return bool(self.background_accuracy > usual + (0.25 / len(self.held_out)) ** 0.5)
+
+    def skill(self) -> dict[str, float]:
+        known = self.scores[~self.scores["novel"]]
+        right = self.held_out["taxon"] == self.held_out["identified_as"]
+        return {
+            "held_out_specimens": len(self.held_out),
+            "accuracy": self.by_taxon.mean(),
+            "chance_accuracy": 1 / len(self.by_taxon),
+            "background_accuracy": self.background_accuracy,
+            "background_predicts": self.background_predicts,
+            "share_right": right.mean(),
+            "mean_probability": self.held_out["probability"].mean(),
+            "left_out_taxa": len(self.left_out),
+            "novelty_auroc": self.left_out["auroc"].mean(),
+            "distance_auroc": self.left_out["distance"].mean(),
+            "entropy_auroc": self.left_out["entropy"].mean(),
+            "novel_flagged": self.left_out["flagged"].mean(),
+            "known_flagged": known["flagged"].mean(),
+            "morphotype_agreement": self.morphotype_agreement,
+        }
+
+
+@dataclass(frozen=True)
+class Calibrated:
+    """All that is set on held-out data."""
+
+    weights: Sequence[float]
+    novelty: Novelty
+    cut: float
+
+
+def assign_folds(taxa: Ints, groups: Ints, rng: np.random.Generator) -> Ints:
+    """Each specimen's fold, the largest first. Groups stay whole and taxa are spread evenly.
+
+    A taxon that would lie in one fold cannot be tested. It gets -1, and is always learnt from.
+    """
+    members = pd.Series(taxa).groupby(groups).indices
+    sizes, folds = np.bincount(groups), np.empty(len(taxa), np.intp)
+    counts = np.zeros((N_FOLDS, taxa.max() + 1))
+    shuffled = rng.permutation(len(sizes))
+    for group in shuffled[np.argsort(-sizes[shuffled], kind="stable")]:
+        own = taxa[members[group]]
+        folds[members[group]] = fold = np.lexsort((counts.sum(1), counts[:, own].sum(1)))[0]
+        np.add.at(counts[fold], own, 1)
+    tested = np.count_nonzero(counts, axis=0) > 1
+    rank = np.argsort(np.argsort(-counts[:, tested].sum(axis=1), kind="stable"))
+    return np.where(tested[taxa], rank[folds], -1)
+
+
+def assess(
+    held: Sequence[Trained],
+    left: Sequence[Trained],
+    references: pd.Series,
+    backgrounds: Floats,
+    measure: Measure,
+) -> tuple[Calibrated, Assessment]:
+    """Calibrate on runs that ``held`` specimens out, and on runs that ``left`` taxa out too."""
+    taxa, names = pd.factorize(references.to_numpy(object))
+    parts = [run.unseen(taxa, novel=False) for run in held]
+    seen = [
+        run.classifier.evidence(run.features, own) for run, own in zip(held, parts, strict=True)
+    ]
+    rows, logits = np.concatenate(parts), np.concatenate([one.logits for one in seen], axis=1)
+    known = Evidence(logits, np.vstack([one.distances for one in seen]))
+    truth, weights = taxa[rows], fit_weights(logits, taxa[rows])
+    fused = _cross_fitted(known, truth)
+    answers = {"identified_as": names[fused.argmax(axis=1)], "probability": fused.max(axis=1)}
+    held_out = pd.DataFrame({"taxon": names[truth], **answers}, references.index[rows])
+    pull = weights * logits.std(axis=2).mean(axis=1)
+    alone = [_mean_accuracy(truth, own.argmax(axis=1)) for own in logits]
+    views = pd.DataFrame(
+        {"accuracy": alone, "share": pull / max(pull.sum(), 1e-300)},
+        pd.Index(held[0].features, name="view"),
+    )
+    novelty = Novelty.scaled(measure, known.distances, len(names))
+    novelty, left_out, scores = _try_novelty(left, taxa, names, novelty, weights)
+    cut, agreement = _try_grouping(left, taxa)
+    guesses = [_by_colour(backgrounds, taxa, run) for run in held]
+    by_colour = _mean_accuracy(truth, np.concatenate(guesses))
+    found = Assessment(
+        held_out.iloc[np.argsort(rows)], views, left_out, scores, by_colour, agreement
+    )
+    return Calibrated(weights.tolist(), novelty, cut), found
+
+
+def _cross_fitted(known: Evidence, truth: Ints) -> Floats:
+    """Probabilities under weights that were fitted to the other specimens."""
+    fused = np.empty(known.logits.shape[1:])
+    for own in np.array_split(np.arange(len(truth)), min(N_FOLDS, len(truth))):
+        others = np.delete(known.logits, own, axis=1), np.delete(truth, own)
+        weights = fit_weights(*others) if len(others[1]) else np.ones(len(known.logits))
+        fused[own] = replace(known, logits=known.logits[:, own]).probabilities(weights)
+    return fused
+
+
+def _mean_accuracy(truth: Ints, answers: Ints) -> float:
+    return float(pd.Series(truth == answers).groupby(truth).mean().mean())
+
+
+def _by_colour(colours: Floats, taxa: Ints, run: Trained) -> Ints:
+    from scipy.spatial import KDTree
+
+    nearest = KDTree(colours[run.rows]).query(colours[run.unseen(taxa, novel=False)])[1]
+    return np.asarray(taxa[run.rows[nearest]])
+
+
+def _try_novelty(
+    runs: Sequence[Trained], taxa: Ints, names: Array, novelty: Novelty, weights: Floats
+) -> tuple[Novelty, pd.DataFrame, pd.DataFrame]:
+    measures: tuple[Measure, ...] = ("distance", "entropy")
+    tables = []
+    for number, run in enumerate(runs):
+        rows = np.delete(np.arange(len(taxa)), run.rows)
+        seen = run.classifier.evidence(run.features, rows)
+        own = {name: replace(novelty, measure=name).score(seen, weights) for name in measures}
+        novel = ~np.isin(taxa[rows], run.classifier.taxa)
+        tables.append(pd.DataFrame({"taxon": names[taxa[rows]], "novel": novel, **own}))
+        tables[-1]["run"] = number
+    table = pd.concat(tables, ignore_index=True)
+    table["novelty"] = table[novelty.measure]
+
+    def threshold(rows: pd.DataFrame) -> float:
+        usable = rows if rows["novel"].nunique() == 2 else table
+        values, novel = usable["novelty"].to_numpy(), usable["novel"].to_numpy()
+        return find_threshold(values[novel], values[~novel])
+
+    # A run's specimens are flagged at the threshold that the other runs give, if there are any.
+    others = np.array([threshold(table[table["run"] != number]) for number in range(len(runs))])
+    table["flagged"] = table["novelty"] >= others[table["run"]]
+    by_taxon, known = table[table["novel"]].groupby("taxon"), table[~table["novel"]]
+    areas = {
+        name: by_taxon[name].agg(lambda own: auc(own.to_numpy(), known[own.name].to_numpy()))
+        for name in measures
+    }
+    flagged = by_taxon["flagged"].mean()
+    left_out = pd.DataFrame({"auroc": areas[novelty.measure], **areas, "flagged": flagged})
+    scores = table[["taxon", "novel", "novelty", "flagged"]]
+    return replace(novelty, threshold=threshold(table)), left_out, scores
+
+
+def _try_grouping(runs: Sequence[Trained], taxa: Ints) -> tuple[float, float]:
+    """A lone left-out taxon would favour the highest cut, so held-out specimens join it."""
+    curves = []
+    for run in runs:
+        rows = run.unseen(taxa, novel=True)
+        if len(np.unique(taxa[rows])) < 3:
+            rows = np.concatenate([rows, run.unseen(taxa, novel=False)])
+        if len(np.unique(taxa[rows])) > 1:
+            curves.append(
+                agreement_by_cut(run.classifier.appearance(run.features, rows), taxa[rows])
+            )
+    return choose_cut(curves)

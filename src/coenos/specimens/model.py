@@ -1,0 +1,330 @@
+"""The model that identifies specimens from their images."""
+
+import tempfile
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any, Literal, Self, get_args
+
+import numpy as np
+import pandas as pd
+
+from coenos.arrays import Array, Floats, Ints
+from coenos.choices import require_one_of
+from coenos.errors import DataWarning, InputError, quote_some, require_at_least
+from coenos.io.files import FilePath
+from coenos.io.image_lists import ImageList, list_images
+from coenos.io.storage import State, Storable
+from coenos.parallel import Seed, count_workers, generator, run_seeded, single_threaded_blas
+from coenos.specimens import learning
+from coenos.specimens.assessment import Calibrated, Trained, assess
+from coenos.specimens.embedding import Embedding
+from coenos.specimens.extra import require_vision
+from coenos.specimens.features import Described, Features, describe, extract
+from coenos.specimens.fusion import Classifier
+from coenos.specimens.heads import Head
+from coenos.specimens.networks import DINOV2, RESNEXT, Device, Encoder, torch_threads
+from coenos.specimens.novelty import Measure, Novelty, group_morphotypes
+from coenos.specimens.tuning import RUNS, Tuner, tuned_encoder
+from coenos.specimens.views import VIEWS, Light
+from coenos.tree import Tree
+
+Method = Literal["frozen", "paper"]
+
+_SETTINGS = ("method", "backbone", "views", "novelty", "light", "epochs")
+_N_NEAREST, _BATCH = 4, 1024
+
+
+@dataclass(frozen=True)
+class Identifications:
+    """What a model made of some specimens.
+
+    Attributes
+    ----------
+    table : pandas.DataFrame
+        A row a specimen: the likeliest known ``taxon`` and its ``probability``, the ``novelty``,
+        ``is_novel``, the ``morphotype`` of a novel one, and the runner-up.
+    probabilities : pandas.DataFrame
+        For each known taxon, given that the specimen belongs to one of them.
+    nearest : ndarray
+        For each specimen, the rows of the model's most similar ``references_``.
+    characters : pandas.DataFrame or None
+        The phylogenetic embedding, if the model has a tree.
+    """
+
+    table: pd.DataFrame
+    probabilities: pd.DataFrame
+    nearest: Ints
+    characters: pd.DataFrame | None
+    described: Described
+
+
+class Identifier(Storable):
+    """Learn taxa from images or focal stacks; then name specimens, and flag the novel ones.
+
+    Parameters
+    ----------
+    method : {"frozen", "paper"}
+        A light head for each view on a frozen backbone, or a network fine-tuned for each view
+        as in Adaïmé and others (2023), which wants a GPU.
+    backbone : str, optional
+        A timm model, or a folder that holds one. Default: DINOv2-small, or ResNeXt-101.
+    views : list of {"whole", "sections", "patches"}, optional
+        Default: all that every specimen has.
+    novelty : {"distance", "entropy"}
+        What flags a specimen as novel. The paper uses entropy.
+    light : {"auto", "bright", "dark"}
+        The ground of stacks: bright field, or dark as in fluorescence.
+    epochs : int
+        Of fine-tuning.
+    device : str, optional
+        As torch names it. Default: a CUDA GPU if there is one.
+    cache : path, optional
+        Where features are kept. Default: the user's cache folder.
+    checkpoints : path, optional
+        A folder in which fine-tuning keeps its state, and from which it resumes.
+
+    Attributes
+    ----------
+    references_ : pandas.Series
+        The taxon of each specimen that was learnt from.
+    assessment_ : Assessment
+        Held-out results in full. A saved model keeps only their means, ``skill_``.
+    tree_ : Tree or None
+    characters_ : pandas.DataFrame
+        With a tree, the embedding of the references whose taxa are on it.
+    left_out_ : list of LeftOut
+        With a tree, embeddings that were trained without some taxa.
+    """
+
+    def __init__(
+        self,
+        method: Method = "frozen",
+        *,
+        backbone: FilePath | None = None,
+        views: Sequence[str] | None = None,
+        novelty: Measure = "distance",
+        light: Light = "auto",
+        epochs: int = 20,
+        device: str | None = None,
+        cache: FilePath | None = None,
+        checkpoints: FilePath | None = None,
+        seed: Seed = 0,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.method, self.backbone, self.views, self.novelty = method, backbone, views, novelty
+        self.light, self.epochs, self.device, self.cache = light, epochs, device, cache
+        self.checkpoints, self.seed, self.n_jobs = checkpoints, seed, n_jobs
+
+    @property
+    def backbone_name(self) -> str:
+        return str(self.backbone or (DINOV2 if self.method == "frozen" else RESNEXT))
+
+    def fit(self, images: FilePath | ImageList, tree: Tree | None = None) -> Self:
+        """Learn from a folder that holds a folder for each taxon, or from a table of images."""
+        self._check_settings()
+        if not isinstance(images, ImageList):
+            images = list_images(images, labelled=True)
+        learning.check_taxa([one.taxon for one in images.specimens], tree)
+        device = Device.find(self.device)
+        if self.method == "frozen":
+            encoder = Encoder.frozen(self.backbone_name, device)
+            return self.fit_described(self._extract(images, encoder), tree, encoder.identity)
+        with tempfile.TemporaryDirectory(prefix="coenos-") as scratch:
+            checkpoints = None if self.checkpoints is None else Path(self.checkpoints)
+            tuner = Tuner(self.backbone_name, device, self.epochs, Path(scratch), checkpoints)
+            described = describe(images.specimens, tuner.store, self.light, self.n_jobs)
+            return self.fit_described(described, tree, "", tuner)
+
+    def fit_described(
+        self, described: Described, tree: Tree | None, identity: str, tuner: Tuner | None = None
+    ) -> Self:
+        """Learn from features at hand, which came from the backbone with this ``identity``."""
+        rng = generator(self.seed)
+        lesson = learning.Lesson.of(described, self.views, tree, rng)
+        if self.novelty == "entropy" and len(lesson.names) < 3:
+            raise InputError(
+                'Entropy needs three taxa, so that one can be left out. Use "distance".'
+            )
+        taxa, columns = lesson.taxa, {view: lesson.described.column(view) for view in lesson.views}
+        held, left = lesson.plans(thrifty=tuner is not None, rng=rng)
+        if tuner is None:
+
+            def train(rows: Ints, rng: np.random.Generator) -> Trained:
+                return Trained(Classifier.fit(columns, taxa, rows, rng), columns, rows)
+
+            plans, title = [np.arange(len(taxa)), *held, *left], "Fitting and validating"
+            final, *runs = run_seeded(train, plans, seed=rng, n_jobs=self.n_jobs, description=title)
+        else:
+            with torch_threads(count_workers(self.n_jobs)):
+                runs = [
+                    tuner.train(lesson.described.hashes, columns, taxa, rows, rng, name)
+                    for rows, name in zip(held + left, RUNS, strict=True)
+                ]
+            final = runs[0]
+        self._classifier, self._weights, self._identity = final.classifier, final.weights, identity
+        self.references_, self.tree_ = lesson.references, lesson.tree
+        self.described_, self.by_slide_ = lesson.described, lesson.by_slide
+        self.thumbnails_ = lesson.described.thumbnails()
+        self._masked = _mostly_masked(lesson.described)
+        self.placement_: Mapping[str, Any] = {}
+        with single_threaded_blas():
+            self._coordinates = final.classifier.coordinates(final.features).astype(np.float16)
+            self.calibrated_, self.assessment_ = assess(
+                runs[: len(held)], runs[len(held) :], lesson.references,
+                lesson.described.column("background"), self.novelty,
+            )  # fmt: skip
+            self.skill_ = self.assessment_.skill()
+            if lesson.tree is not None:
+                self.embedding_, self.characters_, self.left_out_ = lesson.embed(
+                    final, runs[len(held) :], rng, self.n_jobs
+                )
+        if self.assessment_.background_predicts:
+            warnings.warn(learning.background_warning(self.skill_), DataWarning, stacklevel=3)
+        return self
+
+    def predict(self, images: FilePath | ImageList) -> Identifications:
+        """Identify the specimens in a folder, in a table of images, or in one file."""
+        require_vision()
+        if not isinstance(images, ImageList):
+            images = list_images(images, folders=self.usual_folders)
+        device = Device.find(self.device)
+        if self._weights:
+            encoder = tuned_encoder(self.backbone_name, self._weights, device)
+        elif (encoder := Encoder.frozen(self.backbone_name, device)).identity != self._identity:
+            raise InputError(
+                f'The weights of "{self.backbone_name}" are not those that the model learnt with. '
+                "Give that backbone (--backbone), or learn again."
+            )
+        return self.predict_described(self._extract(images, encoder))
+
+    def predict_described(self, described: Described) -> Identifications:
+        """Identify specimens whose features are at hand."""
+        lacking = [
+            row for row, own in enumerate(described.records) if not {*self.views_} <= own.keys()
+        ]
+        advice = "it is flat, and the model needs stacks (learn with --views whole patches)"
+        described = described.skipping(lacking, advice)
+        described.announce_skipped()
+        if _mostly_masked(described) != self._masked:
+            message = "Only the references or only the queries have masks; many will seem novel."
+            warnings.warn(message, DataWarning, stacklevel=3)
+        index = pd.Index([one.name for one in described.specimens], name="specimen")
+        features = {view: described.column(view) for view in self.views_}
+        with single_threaded_blas():
+            parts = [self._judge(features, start) for start in range(0, len(index), _BATCH)]
+            chances, scores, nearest = map(np.concatenate, zip(*parts, strict=True))
+            novel = np.flatnonzero(scores >= self.calibrated_.novelty.threshold)
+            looks = self._classifier.appearance(features, novel)
+            groups = group_morphotypes(looks, self.calibrated_.cut)
+            characters = None if self.tree_ is None else self.embedding_.table(features, index)
+        best, second = np.argsort(-chances, axis=1, kind="stable")[:, :2].T
+        rows = np.arange(len(index))
+        columns = {
+            "taxon": self.taxa_[best],
+            "probability": chances[rows, best],
+            "novelty": scores,
+            "is_novel": np.isin(rows, novel),
+            "morphotype": pd.Series([f"M{group}" for group in groups], index[novel], dtype=str),
+            "second_taxon": self.taxa_[second],
+            "second_probability": chances[rows, second],
+            "nearest_reference": self.references_.index[nearest[:, 0]],
+        }
+        tables = pd.DataFrame(columns, index), pd.DataFrame(chances, index, self.taxa_)
+        return Identifications(*tables, nearest, characters, described)
+
+    @property
+    def taxa_(self) -> Array:
+        return np.asarray(pd.unique(self.references_), dtype=object)
+
+    @property
+    def views_(self) -> list[str]:
+        return list(self._classifier.heads)
+
+    @property
+    def usual_folders(self) -> Literal["stacks"] | None:
+        """A model that needs stacks takes the flat images in a folder for planes."""
+        return "stacks" if "sections" in self.views_ else None
+
+    def _judge(self, features: Features, start: int) -> tuple[Floats, Floats, Ints]:
+        batch = {view: own[start : start + _BATCH] for view, own in features.items()}
+        seen, weights = self._classifier.evidence(batch), np.array(self.calibrated_.weights)
+        likeness = self._classifier.coordinates(batch) @ self._coordinates.T.astype(np.float32)
+        nearest = np.argsort(-likeness, axis=1)[:, :_N_NEAREST].copy()
+        return seen.probabilities(weights), self.calibrated_.novelty.score(seen, weights), nearest
+
+    def _extract(self, images: ImageList, encoder: Encoder) -> Described:
+        import pooch
+
+        cache = Path(self.cache or pooch.os_cache("coenos") / "features")
+        return extract(images.specimens, encoder, light=self.light, cache=cache, n_jobs=self.n_jobs)
+
+    def _check_settings(self) -> None:
+        require_vision()
+        require_one_of(get_args(Method), method=self.method)
+        require_one_of(get_args(Measure), novelty=self.novelty)
+        require_one_of(get_args(Light), light=self.light)
+        require_at_least(1, epochs=self.epochs)
+        if unknown := {*(self.views or ())} - {*VIEWS}:
+            raise InputError(f"No view is called {quote_some(unknown)}; use {quote_some(VIEWS)}.")
+
+    def to_state(self) -> State:
+        folder = Path(self.backbone_name)
+        settings = {name: getattr(self, name) for name in _SETTINGS}
+        settings["backbone"] = str(folder.resolve()) if folder.is_dir() else self.backbone_name
+        values = {
+            "settings": {**settings, "views": self.views_},
+            "identity": self._identity,
+            "masked": self._masked,
+            "references": self.references_.to_dict(),
+            "calibrated": asdict(self.calibrated_),
+            "skill": self.skill_,
+            "placement": self.placement_,
+            "tips": self.tree_ and self.tree_.labels,
+        }
+        arrays = {
+            "coordinates": self._coordinates,
+            "thumbnails": np.frombuffer(b"".join(self.thumbnails_), np.uint8),
+            "thumbnail_ends": np.cumsum([len(jpeg) for jpeg in self.thumbnails_]),
+        }
+        parts = {f"head {view}": vars(head) for view, head in self._classifier.heads.items()}
+        parts |= {f"network {view}": dict(own) for view, own in self._weights.items()}
+        parts["layers"] = dict(self._classifier.layers)
+        if self.tree_ is not None:
+            arrays |= {"parents": self.tree_.parents, "lengths": self.tree_.lengths}
+            arrays["characters"] = self.characters_.to_numpy()
+            parts["embedding"] = dict(self.embedding_.arrays)
+        state = State(values, arrays)
+        for name, part in parts.items():
+            state = state.with_part(name, State({}, part))
+        return state
+
+    @classmethod
+    def from_state(cls, state: State, version: int) -> Self:
+        values, arrays = state.values, state.arrays
+        model = cls(**values["settings"])
+        views, calibrated = values["settings"]["views"], values["calibrated"]
+        model.references_ = pd.Series(values["references"], name="taxon").rename_axis("specimen")
+        heads = {view: Head(**state.part(f"head {view}").arrays) for view in views}
+        layers = state.part("layers").arrays
+        model._classifier = Classifier(np.arange(len(model.taxa_)), heads, layers)
+        model._weights = {view: dict(state.part(f"network {view}").arrays) for view in layers}
+        model._identity, model._masked = values["identity"], values["masked"]
+        model._coordinates = arrays["coordinates"]
+        jpegs = np.split(arrays["thumbnails"], arrays["thumbnail_ends"][:-1])
+        model.thumbnails_ = [jpeg.tobytes() for jpeg in jpegs]
+        model.calibrated_ = replace(
+            Calibrated(**calibrated), novelty=Novelty(**calibrated["novelty"])
+        )
+        model.skill_, model.placement_, model.tree_ = values["skill"], values["placement"], None
+        if values["tips"]:
+            model.tree_ = Tree(arrays["parents"], arrays["lengths"], tuple(values["tips"]))
+            model.embedding_ = Embedding(views, state.part("embedding").arrays)
+            on_tree = model.references_[model.tree_.match(model.references_) >= 0]
+            model.characters_ = Embedding.labelled(arrays["characters"], pd.Index(on_tree))
+        return model
+
+
+def _mostly_masked(described: Described) -> bool:
+    return bool(np.mean([one.mask is not None for one in described.specimens]) > 0.5)

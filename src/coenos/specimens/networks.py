@@ -1,0 +1,188 @@
+"""Pretrained networks from timm, as functions from images to features."""
+
+import copy
+import hashlib
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from coenos.arrays import Array, Floats
+from coenos.errors import InputError
+from coenos.specimens.views import SIDE, VIEWS, equalised_only, resized
+
+DINOV2 = "timm/vit_small_patch14_dinov2.lvd142m"
+RESNEXT = "timm/resnext101_32x8d.tv_in1k"
+
+_PATCH_SIDE = 70  # about the scale at which the whole specimen is seen
+_MOST_IMAGES = 256
+
+
+@dataclass(frozen=True)
+class Device:
+    """Where networks run, and whether bfloat16 is faster there."""
+
+    name: str
+    bfloat16: bool
+
+    @classmethod
+    def find(cls, name: str | None = None) -> "Device":
+        import torch
+
+        name = name or ("cuda" if torch.cuda.is_available() else "cpu")
+        try:
+            kind = torch.empty(1, device=name).device.type
+        except (RuntimeError, AssertionError, ImportError) as error:
+            raise InputError(f'The device "{name}" cannot be used. Try "cpu".') from error
+        if kind == "cuda":
+            return cls(name, torch.cuda.is_bf16_supported(including_emulation=False))
+        return cls(name, kind == "cpu" and torch.cpu._is_avx512_bf16_supported())
+
+    def autocast(self) -> Any:
+        import torch
+
+        kind = "cuda" if self.name.startswith("cuda") else "cpu"
+        return torch.autocast(kind, torch.bfloat16, self.bfloat16, cache_enabled=False)
+
+
+@contextmanager
+def torch_threads(number: int) -> Iterator[None]:
+    """Within tasks the number is 1, so that sums round alike whatever the number of workers."""
+    import torch
+
+    before = torch.get_num_threads()
+    torch.set_num_threads(number)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
+
+
+@dataclass(frozen=True)
+class Network:
+    """A timm model without its classifier, and the input that it expects."""
+
+    module: Any
+    device: Device
+    side: int
+    mean: Sequence[float] = (0.5, 0.5, 0.5)
+    deviation: Sequence[float] = (0.25, 0.25, 0.25)
+    inner_layers: bool = False
+
+    def inputs(self, images: Sequence[Array]) -> Any:
+        import torch
+
+        pixels = torch.from_numpy(np.stack([resized(image, self.side) for image in images]))
+        mean, deviation = torch.tensor([self.mean, self.deviation], device=self.device.name)
+        return ((pixels.to(self.device.name) / 255 - mean) / deviation).permute(0, 3, 1, 2)
+
+    def features(self, specimens: Sequence[Array]) -> Floats:
+        """For each specimen, the mean over its images."""
+        import torch
+
+        images, parts = [image for own in specimens for image in own], []
+        with torch.inference_mode(), self.device.autocast():
+            for start in range(0, len(images), _MOST_IMAGES):
+                batch = self.inputs(images[start : start + _MOST_IMAGES])
+                layers = self._layers(batch) if self.inner_layers else [self.module(batch)]
+                parts.append(torch.cat([layer.float() for layer in layers], dim=1))
+        own = torch.cat(parts).split([len(own) for own in specimens])
+        means = torch.stack([rows.mean(dim=0) for rows in own])
+        return np.asarray(means.clamp(-6e4, 6e4).half().cpu())
+
+    def _layers(self, batch: Any) -> list[Any]:
+        """Inner layers keep the texture that the last has learnt to ignore."""
+        if _is_transformer(self.module):
+            depth = len(self.module.blocks)
+            blocks = sorted({max(depth * quarter // 4 - 1, 0) for quarter in (1, 2, 3, 4)})
+            layers = self.module.forward_intermediates(
+                batch, blocks, True, norm=True, output_fmt="NLC", intermediates_only=True
+            )
+            if self.module.num_prefix_tokens == 0:
+                layers = [(tokens, tokens) for tokens in layers]
+            return [part for tokens, first in layers for part in (first[:, 0], tokens.mean(dim=1))]
+        if hasattr(self.module, "forward_intermediates"):
+            maps = self.module.forward_intermediates(batch, 3, intermediates_only=True)
+            return [layer.float().mean(dim=(2, 3)) for layer in maps]
+        return [self.module(batch)]
+
+
+@dataclass(frozen=True)
+class Encoder:
+    """A network for each view. ``identity`` is a hash of the weights."""
+
+    networks: Mapping[str, Network]
+    identity: str
+    tuned: bool = False
+
+    def features(self, view: str, specimens: Sequence[Array]) -> Floats:
+        shown = [equalised_only(view, own) for own in specimens] if self.tuned else specimens
+        return self.networks[view].features(shown)
+
+    @classmethod
+    def frozen(cls, backbone: str, device: Device) -> "Encoder":
+        import torch
+
+        module = create_module(backbone)
+        identity, config = weights_hash(module), module.pretrained_cfg
+        for part in module.modules():
+            if device.bfloat16 and isinstance(part, torch.nn.Linear | torch.nn.Conv2d):
+                part.bfloat16()  # once, and not on every call
+
+        def network(side: int) -> Network:
+            own = module
+            if _is_transformer(module):
+                step = module.patch_embed.patch_size[0]
+                own, side = copy.deepcopy(module), step * -(-side // step)
+                own.set_input_size((side, side))
+            else:
+                side = input_side(module, max(side, 96))
+            return Network(own.to(device.name), device, side, config["mean"], config["std"], True)
+
+        large, small = network(SIDE), network(_PATCH_SIDE)
+        return cls({view: small if view == "patches" else large for view in VIEWS}, identity)
+
+
+def create_module(backbone: str, *, pretrained: bool = True) -> Any:
+    """A model by its name in timm or on the Hugging Face hub, or from a folder saved by timm."""
+    import timm
+
+    name = DINOV2 if backbone == "facebook/dinov2-small" else backbone
+    if Path(name).is_dir():
+        name = f"local-dir:{name}"
+    elif name.count("/") == 1:
+        name = name.removeprefix("timm/") if name.startswith("timm/") else f"hf-hub:{name}"
+    try:
+        return timm.create_model(name, pretrained=pretrained, num_classes=0).eval()
+    except Exception as error:  # from timm, the hub's client or the network
+        cause = (str(error).strip() or type(error).__name__).splitlines()[0]
+        raise InputError(
+            f'The backbone "{backbone}" cannot be loaded: {cause} Name a timm model, which is '
+            "downloaded once, or a folder with its config.json and model.safetensors (--backbone)."
+        ) from error
+
+
+def input_side(module: Any, wanted: int = SIDE) -> int:
+    config = module.pretrained_cfg
+    return int(config["input_size"][-1]) if config.get("fixed_input_size") else wanted
+
+
+def weights_of(module: Any) -> dict[str, Array]:
+    return {name: values.cpu().numpy().copy() for name, values in module.state_dict().items()}
+
+
+def weights_hash(*modules: Any) -> str:
+    digest = hashlib.sha256()
+    for module in modules:
+        for _, values in sorted(module.state_dict().items()):
+            digest.update(values.cpu().contiguous().numpy())
+    return digest.hexdigest()
+
+
+def _is_transformer(module: Any) -> bool:
+    from timm.models.vision_transformer import VisionTransformer
+
+    return type(module) is VisionTransformer and hasattr(module.patch_embed, "set_input_size")

@@ -1,0 +1,163 @@
+"""From new images to names, novelty flags and places on the tree: the ``identify`` command."""
+
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import pandas as pd
+
+from coenos.errors import InputError, require_at_least
+from coenos.io.files import FilePath
+from coenos.io.image_lists import Folders, ImageList, list_images
+from coenos.io.output import write_csv
+from coenos.provenance import Provenance
+from coenos.specimens.extra import require_vision
+from coenos.specimens.model import Identifications, Identifier
+from coenos.workflow.learn import calibrate_placement, image_history, settings_of
+from coenos.workflow.models import load
+
+if TYPE_CHECKING:
+    from coenos.phylogeny.placements import Placements
+
+
+@dataclass(frozen=True, repr=False)
+class Identification:
+    """Specimens named, flagged and placed. `coenos.save` writes it out.
+
+    ``placements`` is None if the model has no tree.
+    """
+
+    command: ClassVar[str] = "identify"
+
+    model: Identifier
+    found: Identifications
+    placements: "Placements | None"
+    ages: pd.DataFrame | None
+    provenance: Provenance
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """A row a specimen, with the best edge and the clade of those that were placed."""
+        if self.placements is None:
+            return self.found.table
+        return self.found.table.join(self.placements.table[["sister_to", "support", "clade"]])
+
+    @property
+    def morphotypes(self) -> pd.DataFrame:
+        """A row for each group of novel specimens, the largest first."""
+        groups = self.found.table.reset_index().groupby("morphotype")
+        table = groups.agg(
+            specimens=("specimen", "size"),
+            example=("specimen", "first"),
+            most_like=("taxon", lambda taxa: taxa.mode()[0]),
+            novelty=("novelty", "mean"),
+        )
+        return table.sort_index(key=lambda names: names.str[1:].astype(int))
+
+    @property
+    def characters(self) -> pd.DataFrame | None:
+        """The known taxa's means and the placed specimens, for `coenos.infer_phylogeny`."""
+        if self.placements is None or self.found.characters is None:
+            return None
+        known = self.model.characters_.groupby(level=0, sort=False).mean()
+        table = pd.concat([known, self.found.characters.loc[self.placements.table.index]])
+        if self.ages is not None:
+            table = self.ages.reindex(table.index, fill_value=0.0).join(table)
+        return table.rename_axis("taxon")
+
+    def __repr__(self) -> str:
+        table = self.found.table
+        lines = [
+            f"Specimens: {len(table):,}. Flagged as novel: {table['is_novel'].sum():,}. "
+            f"Candidate morphotypes: {table['morphotype'].nunique():,}."
+        ]
+        for name, row in table.head(5).iterrows():
+            flag = f"novel ({row['morphotype']}), most like " if row["is_novel"] else ""
+            lines.append(f"  {name}: {flag}{row['taxon']} ({row['probability']:.2f})")
+        return "\n".join(lines)
+
+    def summary(self) -> dict[str, Any]:
+        table = self.found.table
+        return {
+            "specimens": len(table),
+            "skipped": len(self.found.described.skipped),
+            "novel": table["is_novel"].sum(),
+            "morphotypes": table["morphotype"].nunique(),
+            "placed": 0 if self.placements is None else len(self.placements.table),
+            "novelty_threshold": self.model.calibrated_.novelty.threshold,
+            "held_out": self.model.skill_,
+            "placement": self.model.placement_.get("skill"),
+            "settings": settings_of(self.model),
+        }
+
+    def write_files(self, folder: Path) -> None:
+        tables = {
+            "identifications": self.table,
+            "probabilities": self.found.probabilities,
+            "morphotypes": self.morphotypes,
+        }
+        if self.placements is not None:
+            self.placements.write_jplace(folder / "placements.jplace")
+            tables |= {"placements": self.placements.table, "characters": self.characters}
+        for name, table in tables.items():
+            write_csv(table.reset_index(allow_duplicates=True), folder / f"{name}.csv")
+        write_csv(self.found.described.skipped_table(), folder / "skipped.csv")
+
+
+def open_identifier(folder: FilePath) -> Identifier:
+    """The model that ``learn`` saved."""
+    require_vision()
+    if not isinstance(model := load(folder), Identifier):
+        raise InputError(
+            f"{folder} holds a {type(model).__name__}. Give a folder that `coenos learn` wrote."
+        )
+    return model
+
+
+def identify(
+    model: FilePath | Identifier,
+    images: FilePath | ImageList,
+    *,
+    age: float | None = None,
+    place_all: bool = False,
+    folders: Folders | None = None,
+) -> Identification:
+    """Name each specimen, flag and group the novel ones, and place those on the model's tree.
+
+    Parameters
+    ----------
+    images : path
+        A folder, one file, or a table with a column ``path``.
+    age : float, optional
+        In the tree's unit of time, for specimens to which no table gives one. Default: living.
+    place_all : bool
+        Place every specimen, and not only the novel ones.
+    folders : {"stacks", "images"}, optional
+        Whether an innermost folder holds one specimen's planes, or specimens.
+    """
+    require_at_least(0, age=age or 0)
+    model = open_identifier(model) if isinstance(model, str | PathLike) else model
+    if model.tree_ is None and (place_all or age is not None):
+        raise InputError("The model has no tree to place specimens on. Learn again with --tree.")
+    if not isinstance(images, ImageList):
+        images = list_images(images, folders=folders or model.usual_folders)
+    found, ages = model.predict(images), images.ages
+    history = image_history(images, found.described)
+    if model.tree_ is None or found.characters is None:
+        return Identification(model, found, None, None, history)
+    from coenos.phylogeny.placement import Placer
+    from coenos.phylogeny.support import Setting
+
+    if not model.placement_:
+        if not hasattr(model, "left_out_"):
+            raise InputError("The model was saved with no calibration. Fit it with coenos.learn.")
+        calibrate_placement(model)
+    queries = found.characters[found.table["is_novel"] | place_all]
+    if age is not None:
+        ages = pd.DataFrame(age, queries.index, ["min_ma", "max_ma"], float)
+        ages = ages if images.ages is None else images.ages.combine_first(ages)
+    ages = None if ages is None else ages[ages.index.isin(queries.index)]
+    settings = [Setting(**setting) for setting in model.placement_["settings"]]
+    placer = Placer(settings, assess=False, n_jobs=model.n_jobs).fit(model.tree_, model.characters_)
+    return Identification(model, found, placer.predict(queries, ages=ages), ages, history)
