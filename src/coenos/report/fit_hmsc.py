@@ -86,7 +86,7 @@ def methods(model: HMSC) -> str:
 
 def _level(level: Units, n_factors: int) -> str:
     name = "sites" if level.name == SITE else f'"{level.name}"'
-    sentence = f"The random level of {name} had {len(level):,} units and {n_factors} latent factors"
+    sentence = f"The level of {name} had {len(level):,} units and {n_factors} latent factors"
     if level.places is None:
         return sentence + "."
     method = (
@@ -99,8 +99,8 @@ def _coefficients(posterior: Posterior) -> list[_Block]:
     blocks: list[_Block] = []
     if len(posterior.covariates) > 1:
         caption = (
-            "The change in each taxon's linear predictor for one standard deviation of a covariate, "
-            "or for a category. Effects with under 95% support are blank."
+            "The change in each taxon's linear predictor for one standard deviation of a "
+            "covariate, or for a category. Effects with under 95% support are blank."
         )
         blocks.append(Plot("coefficients", plots.plot_coefficients(posterior), caption))
     caption = "In the covariates' own units. Support is the chance of a positive value."

@@ -15,10 +15,10 @@ from coenos.distribution.hmsc.factors import Factors
 
 MIN_FACTORS = 2
 _FIRST_FACTORS = 10
-_VISIBLE = 0.12  # a loading, in residual standard deviations
+_FIRM = 60.0  # in log-likelihood
 _AGREEMENT = 0.3  # the cosine of the widest angle between two chains' loadings
-_GROWTH = (0.2, 0.4)  # shares of warm-up after which factors are added
-_PRUNING = (0.2, 0.3, 0.4, 0.5, 0.6)
+_GROWTH = (0.2, 0.3, 0.4)  # shares of warm-up after which factors may be added
+_PRUNING = (0.5, 0.6)
 _CONSENSUS = 0.75
 
 
@@ -47,43 +47,56 @@ def reviews(warmup: int) -> list[int]:
 def review(chains: Sequence[Chain], warmup: int, max_factors: int) -> None:
     """Change the number of factors of each adaptive level, in all chains alike."""
     iteration = chains[0].iteration
+    may_grow = iteration in [int(share * warmup) for share in _GROWTH]
     for levels in zip(*(chain.levels for chain in chains), strict=True):
         if levels[0].layout.n_factors is not None:
             continue
-        loadings = [level.loadings / chains[0].scales[:, None] for level in levels]
-        orders, counts = zip(*map(_visible, loadings), strict=True)
+        orders, counts = zip(*map(_firm, chains, levels), strict=True)
         current, limit = len(levels[0]), _limit(levels[0], max_factors)
-        if min(counts) == current < limit and iteration in [int(s * warmup) for s in _GROWTH]:
-            for chain, level in zip(chains, levels, strict=True):
-                count = min(max(current // 2, 1), limit - current)
-                _switch_on(chain, level, _residual_patterns(chain, level, count)[0][:, :count])
-                chain.rest()
-            continue
-        if iteration < int(_CONSENSUS * warmup):
-            count = min(max(counts) + 1, current)
+        if iteration >= int(_CONSENSUS * warmup):
+            count = _agreed(levels, orders, min(counts), chains[0].scales)
+        elif may_grow and min(counts) == current:
+            count = min(current + max(current // 2, 1), limit)
         else:
-            count = min(counts)
-            ranked = [values[:, order] for values, order in zip(loadings, orders, strict=True)]
-            while count > MIN_FACTORS and not _agree([values[:, :count] for values in ranked]):
-                count -= 1
-        for level, order in zip(levels, orders, strict=True):
-            level.keep(np.sort(order[: max(count, MIN_FACTORS)]))
+            count = min(max(counts) + 1, current)
+        count = min(max(count, MIN_FACTORS), limit)
+        for chain, level, order, firm in zip(chains, levels, orders, counts, strict=True):
+            # A chain that lost a factor which most others hold looks for it again.
+            behind = may_grow and firm < np.median(counts)
+            level.keep(np.sort(order[: max(firm, 1) if behind else count]))
+            if missing := count - len(level):
+                _switch_on(chain, level, _residual_patterns(chain, level, missing)[0][:, :missing])
+                chain.rest()
 
 
 def _limit(level: Factors, max_factors: int) -> int:
     return min(max_factors, len(level.loadings), level.layout.n_units)
 
 
-def _visible(loadings: Floats) -> tuple[Ints, int]:
-    """Factors from the strongest down, and how many link taxa: one taxon alone is just noise."""
-    sizes = np.sort(np.abs(loadings), axis=0)[: max(len(loadings) - 1, 1)]
-    linking = sizes[-1] > _VISIBLE
-    return np.lexsort((-(sizes**2).sum(axis=0), ~linking)), int(linking.sum())
+def _firm(chain: Chain, level: Factors) -> tuple[Ints, int]:
+    """Factors from the best supported down, and how many are firm.
+
+    A factor's evidence is about the log-likelihood that it gains over independent taxa, so one
+    taxon alone gives none unless the factor is spatial. A factor with less than the prior
+    charges for it lingers in some chains and fades in others, and they would never agree.
+    """
+    n_units = level.layout.n_units
+    information = level.loadings**2 * chain.likelihood.weights().sum(axis=1)[:, None] / n_units
+    together = np.where(level.ranges > 0, 0, np.log1p(information.sum(axis=0)))
+    evidence = n_units * (np.log1p(information).sum(axis=0) - together) / 2
+    chain.rest()
+    return np.argsort(-evidence), int((evidence > min(1.2 * level.shrinkage, _FIRM)).sum())
 
 
-def _agree(loadings: Sequence[Floats]) -> bool:
-    first, *others = (np.linalg.qr(values)[0] for values in loadings)
-    return all(np.linalg.norm(first.T @ other, -2) > _AGREEMENT for other in others)
+def _agreed(levels: Sequence[Factors], orders: Sequence[Ints], most: int, scales: Floats) -> int:
+    """The largest number of leading factors that span much the same taxa in every chain."""
+    pairs = zip(levels, orders, strict=True)
+    ranked = [level.loadings[:, order] / scales[:, None] for level, order in pairs]
+    for count in range(most, MIN_FACTORS, -1):
+        first, *others = (np.linalg.qr(loadings[:, :count])[0] for loadings in ranked)
+        if all(np.linalg.norm(first.T @ other, -2) > _AGREEMENT for other in others):
+            return count
+    return MIN_FACTORS
 
 
 def _residual_patterns(chain: Chain, level: Factors, count: int) -> tuple[Floats, int]:
