@@ -36,7 +36,9 @@ def refine(optimiser: Optimiser, graph: Graph, tree: Tree) -> Tree:
     if not optimiser.two_level:
         steps = [_deepened, _regrown, _paired, *steps]
     failures = 0
-    for step in islice(cycle(steps), 2 * patience):
+    # The later steps hold several copies of the links, which on huge networks sets the peak memory.
+    turns = 2 * patience if len(graph.link) < 4_000_000 else 1
+    for step in islice(cycle(steps), turns):
         found = _settled(optimiser, graph, step(optimiser, graph, tree), min(patience // 4, 2))
         if (gain := codelength(tree) - codelength(found)) > _ROUNDING:
             tree = found
