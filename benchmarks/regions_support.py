@@ -1,6 +1,6 @@
 """The validated analysis beside Infomap's bare trials, and what it finds where the truth is known.
 
-``main`` takes about ten minutes.
+``main`` takes about five minutes.
 """
 
 import sys
@@ -18,6 +18,7 @@ INFOMAP = Path(sys.executable).with_name("infomap")
 ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 PBDB = SHARED / "data/pbdb"
 N_WORLDS = 20
+EFFORT = {"trials": 4, "bootstraps": 40, "shuffles": 10, "checks": False, "n_jobs": 1}
 
 
 def speed(folder):
@@ -104,8 +105,7 @@ def simulations():
     }
     for name, (simulate, right) in cases.items():
         results = (
-            coenos.find_regions(simulate(seed), trials=10, checks=False)
-            for seed in range(100, 100 + N_WORLDS)
+            coenos.find_regions(simulate(seed), **EFFORT) for seed in range(200, 200 + N_WORLDS)
         )
         yield {"simulated world": name, "right": f"{np.sum([*map(right, results)])} of {N_WORLDS}"}
 

@@ -62,6 +62,8 @@ def test_land_is_where_it_should_be(detail):
         "1,Stage 2\n2,Albian\n",
         'id;name\r\n"1";"Stage 2"\r\n\r\n2; Albian ;x\r\n',
         "1 Stage 2\n2\tAlbian",
+        '"","id","name"\n"7",1,"Stage 2"\n"8",2,"Albian"',
+        ",1.0,Stage 2\n,2.0,Albian",
     ],
 )
 def test_layer_names_are_read_however_they_are_saved(text, tmp_path):

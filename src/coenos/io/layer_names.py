@@ -6,7 +6,12 @@ from pathlib import Path
 from coenos.errors import InputError
 from coenos.io.files import FilePath, read_text
 
-_ROW = re.compile(r'^[ \t]*"?(\d+)"?[,;|\t ]+(?:"([^"\n]+)"|([^,;|\t\n]*[^,;|\s]))', re.MULTILINE)
+_ROW = re.compile(
+    r"""^[,;|\t ]* (?:"?\d+"?[,;|\t])?  # perhaps R's row number
+    "?(\d+)(?:\.0+)?"? [,;|\t ]+
+    (?:"([^"]+)" | ([^,;|\t\n]*[^,;|\s\0]))""",
+    re.MULTILINE | re.VERBOSE,
+)
 
 
 def read_layer_names(path: FilePath) -> dict[int, str]:

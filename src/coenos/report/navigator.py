@@ -89,8 +89,8 @@ def _first_of_each(groups: Ints, count: int) -> Array:
 
 
 def _notes(row: dict[str, Any]) -> str:
-    counts = [f"{row[name]:,} {name}" for name in ("sites", "taxa") if name in row]
-    lines = [", ".join(counts) or f"{row['nodes']:,} nodes", age_range(row)]
+    counts = [f"{name.title()}: {row[name]:,}" for name in ("sites", "taxa") if name in row]
+    lines = [". ".join(counts) or f"Nodes: {row['nodes']:,}", age_range(row)]
     if "support" in row:
         lines.append(
             f"Support {row['support']:.0%}" + ("" if row["supported"] else " (unsupported)")

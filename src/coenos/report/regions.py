@@ -137,7 +137,7 @@ def _time(atlas: Atlas) -> Section | None:
             "boundaries."
             + (
                 " It is abrupt if the two cores stand apart, the step is over a half and recurs in "
-                "70% of the replicates, and the turnover is half as much again as the background. "
+                "70% of the replicates, and the turnover is clearly above the background. "
                 "A change in who sampled what can look as abrupt as an extinction."
                 if tested
                 else ""

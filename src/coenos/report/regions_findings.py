@@ -24,6 +24,10 @@ REFERENCES = {
 }
 
 _MOST_NAMED = 4
+_DENSE = (
+    "That does not rule out gradients. Where most taxa are widespread, the walker mixes too fast "
+    "for modules to pay; a shorter Markov time, such as 0.7, may then divide the data."
+)
 
 
 def findings(result: Regions) -> list[str]:
@@ -31,10 +35,11 @@ def findings(result: Regions) -> list[str]:
     if len(partition.parent) <= 2 and result.trials is not None:
         return [
             "There is no supported structure. No modules were found: no division describes the "
-            f"flow in less than {partition.codelength:.4f} bits a step."
+            f"flow in less than {partition.codelength:.4f} bits a step.",
+            _DENSE,
         ]
     if atlas.has_structure is False:
-        return [_no_structure(atlas), _hierarchy(result)]
+        return [_no_structure(atlas), _hierarchy(result), *([_DENSE] * (partition.saving < 0.02))]
     parts = [_verdict(atlas), *_main_modules(atlas), _transitions(atlas), _bioregions(atlas)]
     parts += [_hierarchy(result), _alternatives(atlas), _scales(atlas), _placements(atlas)]
     return [part for part in parts if part]
@@ -151,9 +156,10 @@ def _bioregions(atlas: Atlas) -> str:
             "Within time bins the sites group no better than chance, so no bioregion is supported."
         )
     firm = table[table["supported"]].groupby("bin", observed=False).size()
+    caution = "" if atlas.places else " Without coordinates, they may as well be facies or ages."
     return (
         f"In {(firm > 1).sum()} of the {len(firm)} time bins, the sites fall into two or more "
-        "supported bioregions."
+        f"supported bioregions.{caution}"
     )
 
 

@@ -3,6 +3,7 @@ import gzip
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.metrics import adjusted_mutual_info_score
 
 from coenos import InputError
 from coenos.regions import build_network, score, search
@@ -73,6 +74,15 @@ def test_partitions_are_compared_like_their_paths():
     assert jaccard_distance(first, second) == pytest.approx(naive_distance(*paths))
     assert adjusted_mutual_information(first, paths[0][:, 0]) == 1
     assert adjusted_mutual_information(first, paths[0][:, 0], level=-1) < 1
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_mutual_information_matches_scikit_learn(seed):
+    rng = np.random.default_rng(seed)
+    first = rng.geometric(rng.choice([0.05, 0.5, 0.9, 1]), rng.choice([5, 300]))
+    second = np.where(rng.random(len(first)) < 0.5, first // 2, rng.geometric(0.6, len(first)))
+    expected = adjusted_mutual_info_score(first, second)
+    assert adjusted_mutual_information(first, second) == pytest.approx(expected, abs=1e-9)
 
 
 def test_mutual_information_is_adjusted_for_chance():

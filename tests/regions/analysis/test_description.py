@@ -41,6 +41,19 @@ def test_bins_of_even_width_keep_their_ages():
     assert bins.to_numpy().tolist() == [[100, 90], [90, 80], [80, 70], [70, 60]]
 
 
+def test_other_layers_are_dated_only_if_they_follow_one_another():
+    community = world(0, stages=3, sites=3)
+    steps, regions = (
+        analysis.timeline_of(build_network(community, layers=name), community)
+        for name in ("step", "region")
+    )
+    assert steps.bins.to_numpy().tolist() == [[94, 90], [89.5, 86.5], [86.5, 83.5]]
+    assert (regions.dated, regions.site_bins.tolist()) == (
+        False,
+        community.sites["region"].tolist(),
+    )
+
+
 def test_an_extinction_is_turnover_even_if_nothing_new_follows():
     sites = pd.DataFrame({"max_ma": [78, 69, 64], "min_ma": [78, 69, 64]})
     table = [[1, 1, 1, 1], [1, 1, 1, 1], [1, 0, 0, 0]]
@@ -95,8 +108,11 @@ def test_the_sweep_finds_both_scales_and_the_site_between(nested):
     sweep = analysis.sweep_markov_time(build_network(nested))
     assert sweep.scales["main_modules"].iloc[[0, -1]].tolist() == [4, 2]
     zones = sweep.zones(sweep.scales["markov_time"].iloc[0]).iloc[: nested.n_sites]
-    assert zones.index[zones["transitional"]].tolist() == [100]
-    assert zones.at[100, "outside"] == pytest.approx(6 / 13)
+    assert zones.at[100, "transitional"] and zones["transitional"].sum() < 6
+    table = nested.to_frame().to_numpy()
+    onward = (table[100] / table.sum(axis=0) @ table.T)[:100]
+    elsewhere = zones["module"][:100] != zones.at[100, "module"]
+    assert zones.at[100, "outside"] == pytest.approx(onward[elsewhere].sum() / onward.sum())
     assert zones.at[100, "neighbour"] == zones.at[0, "module"]
     with pytest.raises(InputError, match="the sweep has"):
         sweep.zones(3.3)

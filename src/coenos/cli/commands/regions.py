@@ -41,7 +41,7 @@ class ModelOptions:
     undirected
         Links lead both ways, even arcs.
     relax_rate
-        How often the walker looks beyond its layer. Default: 0.25.
+        How often the walker looks beyond its layer. Default: 0.25, or 1 with --relation.
     relax_limit
         How many layers away it may go; -1 means any. Default: 2.
     teleportation
@@ -186,7 +186,9 @@ def regions(
         settings |= {"samples": place, "layer_names": layer_names, "checks": not run.no_report}
         settings |= validation.choices()
         if not (network or any(map(is_network_file, files))):
-            return find_regions(reading.load(files, seed=run.seed), chosen, **settings)
+            return find_regions(
+                reading.load(files, seed=run.seed, jobs=run.jobs), chosen, **settings
+            )
         if len(files) > 1 or reading != DataOptions():
             raise InputError(
                 "A network is used as it stands. Give one file, and no options for reading or "

@@ -1,6 +1,7 @@
 """The unipartite, bipartite and multilayer networks of the same occurrences, side by side."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -41,7 +42,7 @@ class ModelComparison:
     reference: str
     sites: pd.DataFrame
 
-    @property
+    @cached_property
     def table(self) -> pd.DataFrame:
         """A row a model. Only ``site_ami`` and ``site_distance`` compare one with another."""
         rows = {name: self._row(name) for name in self.partitions}

@@ -39,7 +39,9 @@ class Nesting:
             return cls(*(part.astype(np.int32) for part in parts))
         paths = np.asarray(modules)
         if paths.ndim == 1:
-            paths = np.unique(paths, return_inverse=True)[1][:, None] + 1
+            labels, home = np.unique(paths, return_inverse=True)
+            level = (np.arange(len(labels) + 1) > 0).astype(np.int32)
+            return cls(home.astype(np.int32) + 1, np.zeros_like(level), level)
         if paths.ndim != 2 or paths.dtype.kind not in "iu" or not paths[:, 0].all():
             raise InputError("Give a partition, a label for each node, or paths counted from 1.")
         depth = paths.shape[1]

@@ -80,9 +80,10 @@ def place_samples(
     lists = samples.presences() @ sparse.csr_array(
         (np.ones(len(known)), (known, taxon[known])), shape
     )
-    table = _placed(partition, community, lists, level).set_axis(
-        samples.sites.index.rename("sample")
-    )
+    step = max(5 * BLOCK_CELLS // len(partition.parent), 1)
+    blocks = (lists[start : start + step] for start in range(0, samples.n_sites, step))
+    table = pd.concat(_placed(partition, community, block, level) for block in blocks)
+    table = table.set_axis(samples.sites.index.rename("sample"))
     counts = lists.sum(axis=1).astype(int)
     table = table.where(pd.Series(counts > 0, table.index), axis=0)
     return table.assign(known_taxa=counts, unknown_taxa=samples.richness - counts)

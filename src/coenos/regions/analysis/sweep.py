@@ -13,6 +13,7 @@ from coenos.arrays import Array, Floats, Ints
 from coenos.errors import InputError
 from coenos.parallel import Seed, generator, run_seeded
 from coenos.regions.analysis.comparison import jaccard_distance
+from coenos.regions.analysis.timeline import taxon_like
 from coenos.regions.flow import indicator, reciprocal, scale_rows
 from coenos.regions.network import Network
 from coenos.regions.searching import compile_kernels, search
@@ -81,17 +82,17 @@ class Sweep:
     def zones(self, markov_time: float | None = None) -> pd.DataFrame:
         """A row a node: how firmly it belongs to its ``module`` at one time, by default the main.
 
-        ``outside`` is the share of its links' flow that leads to other modules, most of it to the
-        ``neighbour``. ``switches`` counts the steps of the sweep at which it parts from most of
-        its module. A node is ``transitional`` if a third of its flow leads outside.
+        ``outside`` is the share of its flow that leads to other modules, most of it to the
+        ``neighbour``. From a site the flow is followed through its taxa to other sites, so that
+        taxa found nowhere else count for nothing. ``switches`` counts the steps of the sweep at
+        which it parts from most of its module. It is ``transitional`` if a third leads outside.
         """
         wanted = self.main_time if markov_time is None else markov_time
         if wanted not in self.times:
             raise InputError(f"markov_time is {wanted}; the sweep has {self.times.tolist()}.")
-        own, links = self.labels[list(self.times).index(wanted)], self.network.flow.links
+        own = self.labels[list(self.times).index(wanted)]
         member = indicator(own)
-        reach = links.links @ member + links.out @ (links.into.T @ member)
-        reach = scale_rows(reach, reciprocal(reach.sum(axis=1)))
+        reach = _destinations(self.network, member)
         others = reach - reach.multiply(member)
         outside, nodes = others.sum(axis=1).clip(0, 1), self.network.nodes
         columns = {"node": nodes.names[nodes.physical], "module": own, "outside": outside}
@@ -119,6 +120,19 @@ class Sweep:
 
     def __repr__(self) -> str:
         return f"Sweep({len(self.times)} Markov times, {len(self.scales)} stable scales)"
+
+
+def _destinations(network: Network, member: sparse.csr_array) -> sparse.csr_array:
+    """Nodes by modules: where the walker is when it next meets another node of the same type."""
+    links = network.flow.links
+    if taxon_like(network).all() or network.model.representation == "unipartite":
+        reach, back = links.links @ member + links.out @ (links.into.T @ member), links.diagonal()
+    else:
+        step = scale_rows(links.links, reciprocal(links.links.sum(axis=1)))
+        reach, back = step @ (step @ member), step.multiply(step.T).sum(axis=1)
+    reach = reach - scale_rows(member, back)
+    reach = reach.multiply(reach > 1e-12 * back.max()).tocsr()
+    return scale_rows(reach, reciprocal(reach.sum(axis=1)))
 
 
 def sweep_markov_time(
@@ -171,8 +185,9 @@ def _swept(
     def at(time: float, rng: np.random.Generator) -> tuple[Ints, float, float]:
         timed = network.with_model(markov_time=time)
         found = search(timed, trials=trials, two_level=True, refine=False, seed=rng, n_jobs=1)
-        distances = [jaccard_distance(found.best, found[trial]) for trial in range(trials)]
-        spread = sum(distances) / (trials - 1) if trials > 1 else np.nan
+        others = np.delete(np.arange(trials), found.codelengths.argmin()).tolist()
+        distances = [jaccard_distance(found.best, found[trial]) for trial in others]
+        spread = float(np.mean(distances)) if distances else np.nan
         return found.best.labels(), found.best.codelength, spread
 
     compile_kernels()

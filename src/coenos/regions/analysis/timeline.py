@@ -14,6 +14,8 @@ from coenos.regions.analysis.nesting import Nesting
 from coenos.regions.flow import indicator, reciprocal, scale_rows, sums
 from coenos.regions.network import Network
 
+_LEAST_DATED = 0.8  # the share of bins that need ages, for the rest to be left out
+
 
 @dataclass(frozen=True, eq=False)
 class Timeline:
@@ -94,7 +96,7 @@ def timeline_of(network: Network, community: Community | None = None) -> Timelin
     if isinstance(data, Hypergraph):
         found = _of_hyperedges(network, data)
     elif data.nodes.layers is not None and not model.relations:
-        found = _of_layers(network)
+        found = _of_layers(network, community)
     else:
         found = _of_sites(network, community)
     if found is None or len(found.bins) < 2:
@@ -108,7 +110,7 @@ def _timeline(names: Array, nodes: sparse.csr_array, taxa: sparse.csr_array) -> 
     return Timeline(pd.DataFrame(index=pd.Index(names.astype(str), name="bin")), *shares)
 
 
-def _of_layers(network: Network) -> Timeline:
+def _of_layers(network: Network, community: Community | None) -> Timeline:
     nodes, flow = network.nodes, network.flow.nodes
     ids, layer = np.unique(np.asarray(nodes.layers), return_inverse=True)
     names = np.array([nodes.layer_names.get(each, each) for each in ids.tolist()])
@@ -118,7 +120,9 @@ def _of_layers(network: Network) -> Timeline:
     taxa = sparse.csr_array(
         (weight, (layer[ends], nodes.physical[ends])), (len(ids), len(nodes.ids))
     )
-    return _timeline(names, scale_rows(indicator(layer), flow).T, taxa)
+    node = None if community is None else site_nodes(network, community.n_sites)
+    found = _timeline(names, scale_rows(indicator(layer), flow).T, taxa)
+    return replace(found, site_bins=None if node is None else np.where(node >= 0, layer[node], -1))
 
 
 def _of_hyperedges(network: Network, data: Hypergraph) -> Timeline:
@@ -153,14 +157,30 @@ def _dated(timeline: Timeline, community: Community | None) -> Timeline:
         pd.to_numeric, errors="coerce"
     )
     ages = ages.fillna(edges.set_axis(ages.columns, axis=1).set_axis(names))
-    binned = community is not None and "time_bin" in community.sites
-    labels = community.sites["time_bin"].astype(str) if community and binned else pd.Series([])
-    if community is not None and labels.isin(names).any():
-        own = community.sites.reindex(columns=ages.columns).groupby(labels).median()
-        ages = ages.fillna(own.reindex(names))
+    site_bins = timeline.site_bins
+    if community is not None and site_bins is not None and ages["max_ma"].hasnans:
+        ages = ages.fillna(_site_ages(community.sites, site_bins, len(names)).set_axis(names))
     known = ages.notna().all(axis=1).to_numpy()
-    if known.mean() < 0.8 or names.has_duplicates:
+    if known.mean() < _LEAST_DATED or names.has_duplicates:
         return replace(timeline, bins=ages * np.nan)
     rows = np.flatnonzero(known)[np.argsort(-ages[known].mean(axis=1).to_numpy(), kind="stable")]
-    site_bins = names[rows].get_indexer(labels) if labels.isin(names).any() else None
+    if site_bins is not None:
+        site_bins = pd.Index(rows).get_indexer(site_bins)
     return Timeline(ages.iloc[rows], timeline.nodes[rows], timeline.taxa[rows], site_bins)
+
+
+def _site_ages(sites: pd.DataFrame, bins: Ints, count: int) -> pd.DataFrame:
+    """The median ages of each bin's sites; NaN unless the bins follow one another in time."""
+    ages = sites.reindex(columns=["max_ma", "min_ma"]).astype(float)
+    ages = ages.groupby(bins).median().reindex(range(count))
+    middle = ages.mean(axis=1, skipna=False).dropna()
+    gaps, width = np.diff(middle), (ages["max_ma"] - ages["min_ma"]).dropna().to_numpy()
+    apart = abs(gaps) > np.minimum(width[1:], width[:-1]) / 4
+    if len(middle) < 2 or min(apart.mean(), abs(np.sign(gaps).mean())) < _LEAST_DATED:
+        return ages * np.nan
+    # Sites of one exact age would make a bin of no width.
+    reach = pd.Series(
+        np.minimum(abs(np.r_[gaps[0], gaps]), abs(np.r_[gaps, gaps[-1]])), middle.index
+    )
+    reach = reach.where(width == 0, 0) / 2
+    return ages.assign(max_ma=ages["max_ma"] + reach, min_ma=(ages["min_ma"] - reach).clip(0))

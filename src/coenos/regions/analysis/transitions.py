@@ -52,8 +52,8 @@ def find_transitions(
         ``background`` its median at the other boundaries. With ``support``: ``recurs`` is the
         share of replicates with the same step, ``apart`` the share that keep the two cores
         apart, and ``kind`` is "abrupt" if the cores stand apart, the step is over a half and
-        recurs in 70%, at most one bin lies between, and the turnover is 1.5 times the background;
-        otherwise "gradual".
+        recurs in 70%, at most one bin lies between, and the turnover is 1.5 times the background
+        and two standard errors above it; otherwise "gradual".
     """
     shares = timeline.shares(Nesting.of(partition)).toarray()
     changes: dict[int, _Change] = {}
@@ -80,10 +80,20 @@ def find_transitions(
     table["apart"] = 1 - merged / count
     abrupt = (merged <= allowed_failures(count, confidence)) & (table["recurs"] >= SUPPORTED)
     abrupt &= np.array([each.later - each.earlier <= 2 for each in ordered], bool)
-    ordinary = table["turnover"] < np.minimum(ABOVE_BACKGROUND * table["background"], 0.9)
+    ordinary = table["turnover"] < _least_turnover(
+        timeline, ordered, table["background"].to_numpy()
+    )
     return table.assign(
         kind=np.where(abrupt & (table["step"] > 0.5) & ~ordinary, "abrupt", "gradual")
     )
+
+
+def _least_turnover(timeline: Timeline, changes: list[_Change], background: Floats) -> Floats:
+    """Well above the background, and beyond what chance does to as few taxa as the bins hold."""
+    evenness = timeline.taxa.power(2).sum(axis=1)  # 1 / the effective number of taxa
+    fewest = np.array([max(evenness[each.earlier], evenness[each.later]) for each in changes])
+    chance = background + 2 * np.sqrt(background * (1 - background) * fewest)
+    return np.asarray(np.maximum(ABOVE_BACKGROUND * background, chance).clip(max=0.9))
 
 
 def _changes(partition: Partition, shares: Floats, level: int) -> Iterator[_Change]:

@@ -112,7 +112,7 @@
           labels.push(make("text", { x: cx, y: cy - r + 4, "font-weight": 600 }, item.path));
           open(item);
         } else if (r > 17) {
-          const room = Math.floor(r / 2.9);
+          const room = Math.floor(r / 3.4);
           const text = item.name.length > room ? `${item.name.slice(0, room - 1)}…` : item.name;
           labels.push(make("text", { x: cx, y: cy + 4 }, text));
         }
