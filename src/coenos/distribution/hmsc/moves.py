@@ -96,7 +96,7 @@ def move_pairs(
                 new_h, new_k = new_h + abs(trial[0, j]), new_k + abs(trial[1, j])
             old_h, old_k = precisions[h], precisions[k]
             gain -= _log_shrinkage(precisions, shape)
-            if move == 0:
+            if move == 0 and noise[pair, 1] < 0:  # half of the swaps take the precisions along
                 precisions[h], precisions[k] = old_k, old_h
             else:
                 precisions[h] *= (size_h / new_h) ** 2
