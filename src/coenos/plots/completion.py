@@ -5,7 +5,6 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.collections import LineCollection
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 from matplotlib.ticker import NullFormatter, ScalarFormatter
@@ -16,6 +15,7 @@ from coenos.completion import CommunityTree, CompletionModel, Skill
 from coenos.completion.context import AgeUnit, Context
 from coenos.completion.ranges import mean_over_sites
 from coenos.plots.style import ACCENT, CONTRAST, INK, MUTED, colour, new_figure, styled
+from coenos.plots.trees import draw_tree
 from coenos.tree import Tree
 
 MAX_TIPS, MAX_SITES, MAX_TAXA = 120, 500, 300
@@ -160,17 +160,9 @@ def _draw_calibration(axes: Axes, bins: pd.DataFrame) -> None:
 
 
 def _draw_branches(axes: Axes, tree: Tree, groups: Ints) -> None:
-    first, stop = tree.tip_spans.T
-    heights, rows = tree.ages, first.astype(float)
-    children: dict[int, list[int]] = {}
-    for node in range(tree.n_nodes - 1, -1, -1):
-        rows[node] = rows[children[node]].mean() if node in children else rows[node]
-        children.setdefault(tree.parents[node], []).append(node)
-    lines, colours = [], []
-    for node, parent in enumerate(tree.parents[1:], start=1):
-        corner = (heights[parent], rows[node])
-        lines.append([(heights[parent], rows[parent]), corner, (heights[node], rows[node])])
-        alike = groups[first[node]] == groups[stop[node] - 1]
-        colours.append(colour(groups[first[node]] - 1) if alike else MUTED)
-    axes.add_collection(LineCollection(lines, colors=colours, linewidths=1))
-    axes.set(xlim=(max(heights.max(), 1e-3) * 1.03, 0), xlabel="Ward distance")
+    colours = [
+        colour(groups[first] - 1) if groups[first] == groups[stop - 1] else MUTED
+        for first, stop in tree.tip_spans[1:]
+    ]
+    draw_tree(axes, tree, tree.ages, max(tree.ages.max(), 1e-3) * 1.03, colors=colours)
+    axes.set_xlabel("Ward distance")

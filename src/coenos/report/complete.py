@@ -31,7 +31,9 @@ def build(result: Completion) -> Report:
     community, sources = result.community, result.provenance.sources
     extent = ""
     if (context := Context.of(community.sites)).has_ages:
-        extent = ", " + context.unit.span(np.nanmax(context.max_ma), np.nanmin(context.min_ma))
+        extent = ", " + context.unit.span(
+            float(np.nanmax(context.max_ma)), float(np.nanmin(context.min_ma))
+        )
     return Report(
         title="Missing taxa" + (f" in {sources[0].name}" if sources else ""),
         subtitle=f"{community.n_sites:,} sites, {community.n_taxa:,} taxa and "

@@ -44,11 +44,19 @@ class Interactive:
 
 
 @dataclass(frozen=True)
+class Link:
+    """A paragraph that leads to another file of the results."""
+
+    path: str
+    text: str
+
+
+@dataclass(frozen=True)
 class Section:
     """A heading with paragraphs of plain text, figures and tables."""
 
     title: str
-    blocks: Sequence[str | Plot | Table | Interactive]
+    blocks: Sequence[str | Plot | Table | Interactive | Link]
 
 
 @dataclass(frozen=True)
@@ -81,9 +89,8 @@ def render(report: Report, images: Mapping[str, bytes]) -> str:
         lstrip_blocks=True,
     )
     environment.filters["cell"] = _cell
-    environment.tests["plot"] = lambda block: isinstance(block, Plot)
-    environment.tests["table"] = lambda block: isinstance(block, Table)
-    environment.tests["interactive"] = lambda block: isinstance(block, Interactive)
+    for kind in (Plot, Table, Interactive, Link):
+        environment.tests[kind.__name__.lower()] = lambda block, kind=kind: isinstance(block, kind)
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     return environment.get_template("page.html").render(
         report=report,

@@ -41,6 +41,8 @@ def save(result: Result, folder: str | PathLike[str], *, report: bool = True) ->
     with staged_folder(Path(folder), result.command, summary) as stage:
         with progress.step("Writing the results"):
             result.write_files(stage)
+        for part in getattr(result, "parts", ()):
+            save(part, stage / part.command, report=report)
         if report:
             with progress.step("Drawing the report"):
                 _write_report(result, stage)

@@ -216,9 +216,8 @@ def complete(
 
 def testable(community: Community) -> bool:
     """Whether there are absences, and enough records that are not their site's or taxon's only."""
-    return _hideable(community) >= _FEWEST_TO_HIDE and community.n_occurrences < (
-        np.count_nonzero(community.richness) * np.count_nonzero(community.occupancy)
-    )
+    cells = int(np.count_nonzero(community.richness)) * int(np.count_nonzero(community.occupancy))
+    return _hideable(community) >= _FEWEST_TO_HIDE and community.n_occurrences < cells
 
 
 def _hideable(community: Community) -> int:

@@ -8,29 +8,46 @@ import numpy as np
 import pandas as pd
 
 from coenos import progress
-from coenos.completion.cells import best_columns, entry_rows
+from coenos.community import Community
+from coenos.distribution import GaussianProcess
+from coenos.io.newick import write_newick
 from coenos.io.output import write_csv
+from coenos.phylogeny import Placer
 from coenos.provenance import Provenance
-from coenos.validation.metrics import auc, correlation
+from coenos.workflow import recovery
 from coenos.workflow.complete import Completion, complete
-from coenos.workflow.simulation import World, simulate_world
+from coenos.workflow.fit import Fit, assess
+from coenos.workflow.place import Placement, place
+from coenos.workflow.regions import Regions, find_regions
+from coenos.workflow.result import Result
+from coenos.workflow.simulation import Lineages, World, simulate_lineages, simulate_world
 
-_Row = tuple[str, float, float, str]
+_FEWEST_SITES = 15  # for a taxon's distribution to be modelled
+_EVERY_NEW_TAXON = 5
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Demo:
-    """A simulated world, its analysis, and the ``recovery`` of its truth beside baselines."""
+    """A simulated world, its analyses, and the ``recovery`` of its truth beside baselines."""
 
     command: ClassVar[str] = "demo"
 
     world: World
+    lineages: Lineages
     completion: Completion
+    regions: Regions
+    distributions: Fit
+    placement: Placement
     recovery: pd.DataFrame
 
     @property
+    def parts(self) -> list[Result]:
+        """The results that `coenos.save` gives folders of their own."""
+        return [self.completion, self.regions, self.distributions, self.placement]
+
+    @property
     def provenance(self) -> Provenance:
-        return self.completion.provenance
+        return self.world.community.provenance
 
     @property
     def share_found(self) -> float:
@@ -39,22 +56,25 @@ class Demo:
         return float((self.world.community.matrix.toarray()[truth] > 0).mean())
 
     def summary(self) -> dict[str, Any]:
-        return {"recovery": self.recovery.to_dict("records"), **self.completion.summary()}
+        settings = {"seed": self.completion.settings["seed"]}
+        return {"recovery": self.recovery.to_dict("records"), "settings": settings}
 
     def write_files(self, folder: Path) -> None:
-        """The results, and under ``data`` the world as files that the other commands read."""
-        self.completion.write_files(folder)
+        """The recovery, and under ``data`` the world as files that the other commands read."""
         write_csv(self.recovery, folder / "recovery.csv")
-        community = self.world.community
+        community, lineages = self.world.community, self.lineages
         tables = {
             "occurrences": community.to_frame(),
             "sites": community.sites,
             "traits": community.taxa,
+            "covariates": _covariates(community),
+            "measurements": lineages.measurements.assign(age=lineages.ages),
             "true_abundances": self.world.abundances,
         }
         (folder / "data").mkdir()
         for name, table in tables.items():
             write_csv(table.reset_index(), folder / "data" / f"{name}.csv")
+        write_newick(self.placement.placements.tree, folder / "data" / "tree.nwk")
 
     def __repr__(self) -> str:
         community, width = self.world.community, self.recovery["question"].str.len().max()
@@ -69,73 +89,37 @@ class Demo:
 
 
 def run_demo(*, check: bool = True, seed: int = 0, n_jobs: int | None = None) -> Demo:
-    """Simulate a world, analyse its fossil record, and compare the results with the truth."""
+    """Simulate a world, analyse its fossil record, and compare the results with the truth.
+
+    Parameters
+    ----------
+    check : bool
+        False leaves out the checks that only the reports show.
+    """
     with progress.step("Simulating a world"):
         world = simulate_world(seed=seed)
-    result = complete(world.community, check=check, seed=seed, n_jobs=n_jobs)
-    rows = [*_missing_taxa(world, result), *_records(world, result), *_sites(world, result)]
-    recovery = pd.DataFrame(rows, columns=["question", "coenos", "baseline", "baseline_method"])
-    return Demo(world, result, recovery)
-
-
-def _missing_taxa(world: World, result: Completion) -> list[_Row]:
-    truth, recorded = world.abundances.to_numpy() > 0, world.community.matrix.toarray() > 0
-    popularity = np.broadcast_to(world.community.occupancy, truth.shape)
-    ranked = [np.where(recorded, -1, s) for s in (result.model.predict().to_numpy(), popularity)]
-    hits = [np.take_along_axis(truth, best_columns(scores, 3), axis=1).mean() for scores in ranked]
-    aucs = [auc(scores[truth & ~recorded], scores[~truth & ~recorded]) for scores in ranked]
-    return [
-        (
-            "Share of each site's top 3 candidates that lived there",
-            hits[0],
-            hits[1],
-            "commonest taxa",
-        ),
-        ("Missed taxa told from truly absent ones (AUC)", aucs[0], aucs[1], "commonest taxa"),
+        lineages = simulate_lineages(world, seed=seed)
+    fossils = world.community
+    completion = complete(fossils, check=check, seed=seed, n_jobs=n_jobs)
+    regions = find_regions(fossils, checks=check, seed=seed, n_jobs=n_jobs)
+    with progress.shown_by(None):
+        faunas = Community.from_matrix(world.abundances > 0, sites=fossils.sites)
+        true_regions = find_regions(faunas, bootstraps=0, checks=False, seed=seed, n_jobs=n_jobs)
+    common = fossils.take(taxa=fossils.occupancy >= _FEWEST_SITES).to_frame() > 0
+    fit = assess(GaussianProcess(seed=seed, n_jobs=n_jobs).fit(_covariates(fossils), common))
+    known = lineages.tree.keep(np.flatnonzero(np.arange(fossils.n_taxa) % _EVERY_NEW_TAXON))
+    placer = Placer(seed=seed, n_jobs=n_jobs)
+    placement = place(lineages.measurements, known, ages=lineages.ages, placer=placer)
+    rows = [
+        *recovery.of_completion(world, completion),
+        *recovery.of_regions(regions, true_regions),
+        *recovery.of_distributions(world, fit),
+        *recovery.of_placement(world, placement),
     ]
+    table = pd.DataFrame(rows, columns=recovery.COLUMNS)
+    return Demo(world, lineages, completion, regions, fit, placement, table)
 
 
-def _records(world: World, result: Completion) -> list[_Row]:
-    community, truth = world.community, world.abundances
-    wrong = truth.to_numpy()[entry_rows(community.matrix), community.matrix.indices] == 0
-    doubts = result.doubtful[["site", "taxon"]].itertuples(index=False)
-    caught = sum(truth.at[site, taxon] == 0 for site, taxon in doubts)
-    records = community.unidentified.assign(identity=world.identities)
-    named = records.merge(result.indeterminate.query("rank == 1"), on=["site", "group"])
-    occupancy = pd.Series(community.occupancy, community.taxa.index)
-    commonest = records["group"].map(occupancy.groupby(community.taxa["family"]).idxmax())
-    return [
-        (
-            "Share of the misidentifications that were doubted",
-            caught / max(wrong.sum(), 1),
-            len(result.doubtful) / len(wrong),
-            "as many random records",
-        ),
-        (
-            "Share of the doubted records that were wrong",
-            caught / max(len(result.doubtful), 1),
-            wrong.mean(),
-            "random records",
-        ),
-        (
-            'Share of the "Family indet." records named rightly',
-            (named["taxon"] == named["identity"]).mean(),
-            (commonest == records["identity"]).mean(),
-            "the family's commonest genus",
-        ),
-    ]
-
-
-def _sites(world: World, result: Completion) -> list[_Row]:
-    community, truth = world.community, world.abundances
-    present = truth.to_numpy() > 0
-    found = (present & (community.matrix.toarray() > 0)).sum(axis=1) / present.sum(axis=1).clip(1)
-    estimates = (result.completeness["completeness"].to_numpy(), community.richness)
-    return [
-        (
-            "Correlation with each site's true completeness",
-            correlation(estimates[0], found),
-            correlation(estimates[1], found),
-            "number of taxa recorded",
-        )
-    ]
+def _covariates(community: Community) -> pd.DataFrame:
+    sites = community.sites
+    return sites[["lat", "lon", "aridity"]].assign(age=(sites["max_ma"] + sites["min_ma"]) / 2)

@@ -11,6 +11,7 @@ from coenos.completion.context import Context, great_circle_km
 from coenos.errors import require_at_least
 from coenos.parallel import Seed, generator
 from coenos.provenance import Provenance
+from coenos.tree import Tree
 
 OLDEST_MA, YOUNGEST_MA = 20.0, 4.0
 _FAMILIES = ("Arbal", "Belor", "Corvan", "Dorim", "Elomar", "Fenar", "Gomer", "Hyran")
@@ -25,7 +26,7 @@ class World:
     Attributes
     ----------
     community : Community
-        The fossil record, with ages, places, families and a trait.
+        The fossil record, with the sites' ages, places and aridity, and families and a trait.
     abundances : pandas.DataFrame
         Sites by taxa: the true relative abundances, 0 where a taxon did not live.
     identities : list of str
@@ -68,6 +69,7 @@ def simulate_world(*, n_sites: int = 600, n_taxa: int = 200, seed: Seed = 0) -> 
             "group": taxa["family"].to_numpy()[vague[1]],
         }
     )
+    sites["aridity"] = (dryness + rng.normal(0, 0.2, n_sites)).round(2)
     first = ~unidentified.duplicated().to_numpy()
     history = Provenance().after("We simulated a fossil record with a known truth.")
     community = Community.from_matrix(values, sites=sites, taxa=taxa, provenance=history)
@@ -75,6 +77,40 @@ def simulate_world(*, n_sites: int = 600, n_taxa: int = 200, seed: Seed = 0) -> 
         community.with_unidentified(unidentified[first]),
         pd.DataFrame(abundances, community.sites.index, community.taxa.index),
         list(taxa.index[vague[1][first]]),
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class Lineages:
+    """A world's true dated tree, each tip's age, and measurements that evolved along the tree."""
+
+    tree: Tree
+    ages: pd.Series
+    measurements: pd.DataFrame
+
+
+def simulate_lineages(world: World, *, n_characters: int = 24, seed: Seed = 0) -> Lineages:
+    """A tree in which each family is a clade, with Brownian measurements and a little noise."""
+    rng, community = generator(seed), world.community
+    families = community.taxa["family"].sort_values(kind="stable")
+    last_seen = (world.abundances > 0).mul(community.sites["min_ma"], axis=0).replace(0, np.nan)
+    tip_ages = last_seen.min().fillna(YOUNGEST_MA)[families.index]
+    ages, parents = [*tip_ages], [-1] * (2 * len(families) - 1)
+    lineages, borders = [*range(len(families))], [*(families != families.shift()).iloc[1:]]
+    while borders:  # join two neighbours, of one family while there are any
+        place = int(np.argmin(rng.random(len(borders)) + borders))
+        pair = lineages[place : place + 2]
+        parents[pair[0]] = parents[pair[1]] = len(ages)
+        lineages[place : place + 2] = [len(ages)]
+        ages.append(max(ages[node] for node in pair) + rng.exponential(1.5))
+        del borders[place]
+    lengths = np.array(ages)[parents] - ages
+    tree = Tree.from_parents(parents, lengths, [*families.index, *[""] * (len(families) - 1)])
+    covariance = tree.covariance() + 0.3 * np.eye(tree.n_tips)
+    values = np.linalg.cholesky(covariance) @ rng.normal(size=(tree.n_tips, n_characters))
+    names = [f"measurement_{number + 1}" for number in range(n_characters)]
+    return Lineages(
+        tree, tip_ages, pd.DataFrame(values, pd.Index(tree.tip_labels, name="taxon"), names)
     )
 
 

@@ -16,4 +16,4 @@ def demo(*, running: RunOptions = RunOptions()) -> None:
 
         return coenos.run_demo(check=not running.no_report, seed=running.seed, n_jobs=running.jobs)
 
-    running.run("demo", ["candidates.csv", "recovery.csv"], compute)
+    running.run("demo", ["recovery.csv"], compute)
