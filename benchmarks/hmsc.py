@@ -81,7 +81,7 @@ def simulated(n_sites, n_taxa, *, spatial=False):
         f"simulated, {n_sites:,} x {n_taxa:,}" + ", nearest neighbours" * spatial,
         pd.DataFrame(present, sites).add_prefix("taxon"),
         pd.DataFrame(terms[:, :3], sites, ["a", "b", "c"]),
-        (150, 350),
+        (100, 200),
         places=places if spatial else None,
     )
 
@@ -176,6 +176,7 @@ def counts():
 
 
 def neighbours():
+    """R needs over ten minutes for this one."""
     print_table([compare(simulated(2000, 30, spatial=True))])
 
 
