@@ -61,6 +61,7 @@ def test_fit_writes_every_result(fitted):
         *("skill.csv", "coefficients.csv", "associations.csv", "trait_effects.csv"),
         *("variance_partition.csv", "site_partition.csv", "spatial_ranges.csv"),
         *("response_curves.csv", "richness_curves.csv"),
+        *("site_skill.csv", "comparison.csv", "held_out.csv"),
     }
     assert summary["covariates"] == ["rain", "soil"]
     assert (summary["converged"], summary["stopped"]) == (False, "reached the draws asked for")
@@ -73,7 +74,7 @@ def test_fit_writes_every_result(fitted):
 def test_the_report_opens_and_says_that_the_chains_are_too_short(fitted, open_page):
     page = open_page(fitted / "report.html")
     assert "did not converge" in page.inner_text("#findings")
-    assert page.locator("figure img").count() == 11
+    assert page.locator("figure img").count() == 12
 
 
 def test_predict_writes_what_the_library_predicts(command, fitted, tmp_path, open_page):
@@ -144,9 +145,3 @@ def test_families_may_differ_and_measurements_may_be_negative(fit, command, file
 def test_bad_options_exit_with_a_message(fit, options, message):
     outcome = fit(*options)
     assert outcome.status == 2 and message in outcome.err
-
-
-def test_the_model_must_be_named(command, files):
-    assert (
-        command("fit", files / "species.csv", "--covariates", files / "covariates.csv").status == 2
-    )

@@ -1,15 +1,30 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.spatial import KDTree
+from scipy.spatial.distance import braycurtis
+from scipy.special import logit
 from sklearn import metrics
+from sklearn.linear_model import LogisticRegression
 
-from coenos.distribution import CommunityModel, Prediction, cross_validate, response_curves
-from coenos.validation.folds import grouped_folds, random_folds
+from coenos.distribution import (
+    GLM,
+    Cascade,
+    CommunityModel,
+    Prediction,
+    cross_validate,
+    response_curves,
+)
+from coenos.distribution.skill import _predict_fold
+from coenos.validation.folds import grouped_folds, random_folds, spatial_blocks
+from coenos.validation.thresholds import f1_thresholds
 from tests.distribution.worlds import quick, world
 
 
 class Memoriser(CommunityModel):
     """Perfect at the sites that it saw, and a coin elsewhere: all that a new model must write."""
+
+    name = "memoriser"
 
     def __init__(self, seed=0, n_jobs=1):
         self.seed, self.n_jobs = seed, n_jobs
@@ -55,3 +70,50 @@ def test_folds_are_even_and_follow_the_seed():
     assert sorted(np.bincount(folds)) == [20, 20, 21, 21, 21]
     assert (folds != random_folds(103, 5, seed=1)).any()
     assert len({*grouped_folds(np.array(list("aabbcc")), 5, seed=0)}) == 3
+
+
+def test_calls_calibration_and_sites_are_scored_as_by_the_formulas():
+    table, responses = world(200)
+    skill = cross_validate(GLM(formula="rain + soil").fit(table, responses), importance=True)
+    by_fold = skill.expected.groupby(skill.folds)
+    calls = by_fold.transform(lambda own: own >= f1_thresholds(own.to_numpy()[:, None])[0])
+    for taxon, row in skill.table.iterrows():
+        found, called = responses[taxon], calls[taxon].astype(int)
+        expected = metrics.precision_recall_fscore_support(found, called, average="binary")[:3]
+        assert row[["precision", "recall", "f1"]].tolist() == pytest.approx(expected)
+        assert row["kappa"] == pytest.approx(metrics.cohen_kappa_score(found, called))
+        line = LogisticRegression(C=np.inf, tol=1e-8).fit(logit(skill.expected[[taxon]]), found)
+        assert row["calibration_slope"] == pytest.approx(line.coef_[0, 0], abs=0.01)
+    assert skill.sites["expected_richness"].to_numpy() == pytest.approx(skill.expected.sum(axis=1))
+    apart = braycurtis(responses.iloc[0], skill.expected.iloc[0])
+    assert skill.sites["sorensen"].iloc[0] == pytest.approx(1 - apart)
+    assert skill.rivals["log_loss"].iloc[0] == pytest.approx(skill.summary()["log_loss"])
+    assert skill.importance.loc["Picea", "rain"] > 0.1 > 5 * skill.importance["soil"].max()
+
+
+@pytest.mark.parametrize("kind", [GLM, Cascade])
+def test_a_folds_own_records_change_neither_its_predictions_nor_its_thresholds(kind):
+    table, responses = world(60)
+    held, guesses = np.arange(60) < 20, []
+    for found in (responses, responses.where(~held[:, None] | np.zeros(6, bool), 1 - responses)):
+        model = kind(formula="rain", n_jobs=1).fit(table, found)
+        guesses.append(
+            _predict_fold(model, held, False, np.random.default_rng(0)).guesses[kind.name]
+        )
+    np.testing.assert_equal(*map(vars, guesses))
+
+
+def test_folds_are_spatial_blocks_where_there_are_coordinates():
+    table, responses = world(200)
+    model = GLM(formula="rain").fit(table, responses)
+    blocked, mixed = cross_validate(model), cross_validate(model, groups="random")
+    nearest = KDTree(table[["x", "y"]]).query(table[["x", "y"]], [2])[1][:, 0]
+    shares = [(skill.folds == skill.folds.to_numpy()[nearest]).mean() for skill in (blocked, mixed)]
+    assert (blocked.grouped_by, mixed.grouped_by) == ("blocks", None) and shares[
+        0
+    ] > 0.7 > 2 * shares[1]
+    assert cross_validate(GLM().fit(table[["rain"]], responses)).grouped_by is None
+    grouped = GLM(groups="plot").fit(table, responses)
+    assert cross_validate(grouped).grouped_by == "plot" and "plot" not in grouped.inputs_
+    places = np.array([[0, 0], [0, 0], [0, 0], [1, 1], [np.nan, 2]])
+    assert spatial_blocks(places, 4).tolist() == [0, 0, 0, 2, -1]

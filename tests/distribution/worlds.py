@@ -34,3 +34,13 @@ def quick(covariates, responses, formula="rain", traits=None, tree=None, **setti
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)
         return model.fit(covariates, responses, traits=traits, tree=tree)
+
+
+def published(shared, name, covariates="environment"):
+    """Training covariates and taxa, then test ones, of a shared community's first split."""
+    folder = shared / "data/communities" / name
+    x, y = (pd.read_csv(folder / f"{each}.csv", index_col=0) for each in (covariates, "species"))
+    split = pd.read_csv(shared / f"reference/ensemble/splits/{name}.csv", index_col=0)
+    train = split["split1"] == "train"
+    y = y.loc[:, y[train].mean().between(1e-9, 0.95)]
+    return x[train], y[train], x[~train], y[~train]

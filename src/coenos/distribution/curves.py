@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from coenos import progress
 from coenos.arrays import Floats
 from coenos.choices import as_list, require_one_of
 from coenos.distribution.estimator import INTERVAL, CommunityModel
@@ -14,7 +15,7 @@ from coenos.errors import InputError, require_at_least
 
 @dataclass(frozen=True, eq=False)
 class ResponseCurves:
-    """Expected values along each covariate, with the bounds of their 95% intervals.
+    """Expected values along each covariate, with bands whose meaning is the model's ``band``.
 
     Attributes
     ----------
@@ -39,13 +40,14 @@ def response_curves(
     table, taxa = model.survey_.covariates[model.inputs_], model.survey_.taxa
     if not (names := as_list(covariates) or model.inputs_):
         raise InputError("The model has no covariates, and so no response curves.")
-    grids = {name: _grid(table[name], n_points) for name in table}
-    typical = {name: _typical(table[name], n_points) for name in table}
+    grids = {name: _grid(table[name].dropna(), n_points) for name in table}
+    typical = {name: _typical(table[name].dropna(), n_points) for name in table}
     by_taxon, totals = [], []
     for name in names:
         require_one_of(model.inputs_, covariate=name)
         grid = grids[name]
-        expected, richness = model.sample_predictions(pd.DataFrame({**typical, name: grid}))
+        with progress.shown_by(None):
+            expected, richness = model.sample_predictions(pd.DataFrame({**typical, name: grid}))
         place = {"covariate": name, "value": np.tile(grid, len(taxa))}
         labels = {"taxon": taxa.repeat(len(grid)), **place}
         by_taxon.append(pd.DataFrame({**labels, **_band(expected.transpose(0, 2, 1))}))

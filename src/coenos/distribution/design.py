@@ -85,7 +85,9 @@ class Design:
     ['(Intercept)', 'pH', '(pH - 5.5)^2', 'soil[peat]']
     """
 
-    def __init__(self, table: pd.DataFrame, terms: Sequence[Term]) -> None:
+    def __init__(
+        self, table: pd.DataFrame, terms: Sequence[Term], most_columns: int = MOST_COLUMNS
+    ) -> None:
         self.categories = {
             variable.column: _categories(table[variable.column])
             for term in terms
@@ -94,7 +96,7 @@ class Design:
         }
         present = {frozenset(), *map(frozenset, terms)}
         choices = [[self._parts(table, each, term, present) for each in term] for term in terms]
-        self._limit_size([prod(map(len, choice)) for choice in choices])
+        self._limit_size([prod(map(len, choice)) for choice in choices], most_columns)
         self._products = [(), *(parts for choice in choices for parts in product(*choice))]
         self.inputs = used_columns(terms)
         matrix = self._evaluate(table)
@@ -160,13 +162,13 @@ class Design:
             return [_Part(variable)]
         return [_Part(variable, centre=round(values.mean(), 1 - int(np.floor(np.log10(spread)))))]
 
-    def _limit_size(self, sizes: list[int]) -> None:
-        if sum(sizes) >= MOST_COLUMNS:
+    def _limit_size(self, sizes: list[int], most: int) -> None:
+        if sum(sizes) >= most:
             wide = [f"{name} ({len(levels):,})" for name, levels in self.categories.items()]
             raise InputError(
-                f"The formula makes {sum(sizes) + 1:,} columns, and the limit is {MOST_COLUMNS}. "
+                f"The formula makes {sum(sizes) + 1:,} columns, and the limit is {most:,}. "
                 + (f"The categories are: {quote_some(wide)}. " if wide else "")
-                + "Choose fewer with a formula, or make a grouping a random level."
+                + "Choose fewer with a formula, or make a grouping a random level of HMSC."
             )
 
     def _evaluate(self, table: pd.DataFrame) -> Floats:

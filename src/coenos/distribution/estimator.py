@@ -23,7 +23,7 @@ INTERVAL = (0.025, 0.975)
 
 @dataclass(frozen=True, eq=False)
 class Prediction:
-    """What a model expects at some sites. Sites that lack a covariate get NaN.
+    """What a model expects at some sites. Sites that it cannot predict get NaN.
 
     Attributes
     ----------
@@ -32,12 +32,23 @@ class Prediction:
     expected : pandas.DataFrame
         The mean response: a probability, a count or a measurement.
     richness : pandas.DataFrame
-        The expected number of taxa at each site, with the bounds of its 95% interval.
+        The expected number of taxa at each site, with the bounds of a 95% interval: for that
+        expectation in HMSC, and for a survey's count in the ensemble. Other models have none.
+    spread : pandas.DataFrame or None
+        The standard deviation of each probability among an ensemble's members.
     """
 
     probabilities: pd.DataFrame
     expected: pd.DataFrame
     richness: pd.DataFrame
+    spread: pd.DataFrame | None = None
+
+    def without(self, sites: Array) -> Self:
+        """This prediction, blanked in place at the sites that the mask marks."""
+        for table in (self.probabilities, self.expected, self.richness, self.spread):
+            if table is not None and sites.any():
+                table.iloc[sites] = np.nan
+        return self
 
     @classmethod
     def from_arrays(
@@ -48,6 +59,14 @@ class Prediction:
         totals = {"richness": chances.sum(axis=1), "lower": bounds[0], "upper": bounds[1]}
         tables = (pd.DataFrame(values, sites, taxa, copy=False) for values in (chances, means))
         return cls(next(tables), next(tables), pd.DataFrame(totals, sites))
+
+
+@dataclass(frozen=True)
+class Rival:
+    """Probabilities to be scored beside a model's, with any thresholds of their own."""
+
+    probabilities: Floats
+    thresholds: Floats | None = None
 
 
 class CommunityModel(BaseEstimator, Storable):  # type: ignore[misc]
@@ -67,6 +86,8 @@ class CommunityModel(BaseEstimator, Storable):  # type: ignore[misc]
     """
 
     name: ClassVar[str]  # as in --model
+    band: ClassVar[str] = "are 95% intervals"  # what the bands of its response curves mean
+    fills_gaps: ClassVar[bool] = False  # in the covariates
     seed: Seed
     n_jobs: int | None
     survey_: Survey
@@ -126,13 +147,41 @@ class CommunityModel(BaseEstimator, Storable):  # type: ignore[misc]
             raise InputError("The covariates have no rows. Give a row for each site to predict.")
         known = None if given is None else self._known(given, table.index)
         chunks = self._predict(table, known)
-        if (lacking := table[self.inputs_].isna()).any(axis=None):
-            sites = table.index[lacking.any(axis="columns")]
-            names = quote_some(lacking.columns[lacking.any()])
+        if (blank := self.unpredictable(table)).any():
+            sites, lacking = table.index[blank], table.loc[blank, self.inputs_].isna().any()
+            names = quote_some(lacking.index[lacking])
             warn_of(
                 f"{len(sites):,} sites lack {names}, and have no prediction: {quote_some(sites)}."
             )
+        self.warn_of_gaps(table[~blank] if blank.any() else table)
         return chunks
+
+    def unpredictable(self, table: pd.DataFrame) -> pd.Series:
+        """The sites that lack a covariate, or all of them if the model fills gaps."""
+        lacking = table[self.inputs_].isna()
+        return lacking.all(axis="columns") if self.fills_gaps else lacking.any(axis="columns")
+
+    def warn_of_gaps(self, table: pd.DataFrame) -> None:
+        if (lacking := table[self.inputs_].isna()).any(axis=None):
+            warn_of(
+                f"{lacking.any(axis='columns').sum():,} sites lack a value for "
+                f"{quote_some(lacking.columns[lacking.any()])}. Each gap took the fitted sites' "
+                "median or commonest category."
+            )
+
+    def outside(self, table: pd.DataFrame) -> pd.DataFrame:
+        """For each numeric covariate, the sites that lie beyond its fitted range."""
+        fitted = self.survey_.covariates[self.inputs_].select_dtypes("number").astype(float)
+        new, slack = table[list(fitted)].astype(float), 1e-6 * fitted.abs().max()
+        return (new < fitted.min() - slack) | (new > fitted.max() + slack)
+
+    def rivals(self, table: pd.DataFrame) -> dict[str, Rival]:
+        """Simpler predictions that the model holds, which cross-validation scores beside it."""
+        return {}
+
+    def thresholds(self) -> Floats | None:
+        """Each taxon's least probability to call a presence, if the model has chosen any."""
+        return None
 
     def sample_predictions(self, covariates: pd.DataFrame) -> tuple[Floats, Floats]:
         """Mean responses (version, site, taxon) and richness (version, site) at a few new sites.

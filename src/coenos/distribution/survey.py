@@ -36,6 +36,8 @@ class Survey:
         A row a taxon, in the same order.
     relatedness : ndarray or None
         The taxa's correlation under Brownian motion along the tree.
+    coordinates : tuple of str
+        The columns that place the sites, where they are not called x and y, or lat and lon.
     """
 
     responses: pd.DataFrame
@@ -44,6 +46,7 @@ class Survey:
     traits: pd.DataFrame | None = None
     relatedness: Floats | None = None
     provenance: Provenance = field(default_factory=Provenance)
+    coordinates: tuple[str, ...] = ()
 
     @classmethod
     def join(
@@ -118,10 +121,13 @@ class Survey:
             )
         if not lacking.any():
             return self
-        part, examples = self.take(~lacking), tuple(map(str, self.sites[lacking][:5]))
-        dropped = Dropped(f"without a value for {names}", int(lacking.sum()), "sites", examples)
-        provenance = self.provenance.after(None, dropped)
-        return replace(part, covariates=_categorised(part.covariates), provenance=provenance)
+        part = self.without(lacking, f"without a value for {names}")
+        return replace(part, covariates=_categorised(part.covariates))
+
+    def without(self, sites: Array, reason: str) -> Self:
+        """Without the sites that a mask marks, which are counted."""
+        dropped = Dropped(reason, int(sites.sum()), "sites", tuple(map(str, self.sites[sites][:5])))
+        return replace(self.take(~sites), provenance=self.provenance.after(None, dropped))
 
     def to_state(self) -> State:
         values = self.responses.to_numpy()
@@ -133,7 +139,13 @@ class Survey:
         related = {} if self.relatedness is None else {"relatedness": self.relatedness}
         history = self.provenance.to_json()
         return State(
-            {"tables": stored, "orders": orders, "extras": self.extras, "provenance": history},
+            {
+                "tables": stored,
+                "orders": orders,
+                "extras": self.extras,
+                "provenance": history,
+                "coordinates": self.coordinates,
+            },
             {"cells": cells.astype(np.int32), "values": values.ravel()[cells], **related},
         )
 
@@ -153,6 +165,7 @@ class Survey:
             tables.get("traits"),
             state.arrays.get("relatedness"),
             Provenance.from_json(state.values["provenance"]),
+            tuple(state.values.get("coordinates", ())),
         )
 
     def __repr__(self) -> str:
@@ -229,10 +242,11 @@ def _refuse_repeats(labels: pd.Index, kind: str) -> None:
 
 def credited(provenance: Provenance, table: Any) -> Provenance:
     """The history with the file that ``table`` was read from, if it came from one."""
-    stored = getattr(table, "attrs", {}).get("source")
-    if stored is None or (source := Source(**stored)) in provenance.sources:
-        return provenance
-    return provenance.with_source(source)
+    notes = getattr(table, "attrs", {})
+    for stored in filter(None, [notes.get("source"), *notes.get("sources", [])]):
+        if (source := Source(**stored)) not in provenance.sources:
+            provenance = provenance.with_source(source)
+    return provenance
 
 
 def _rows(

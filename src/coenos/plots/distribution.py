@@ -1,12 +1,15 @@
 """Figures for any distribution model: skill, response curves and predictions."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.colors import CenteredNorm, ListedColormap
 from matplotlib.figure import Figure
 
+from coenos.arrays import Floats
 from coenos.distribution.curves import ResponseCurves
 from coenos.distribution.skill import Skill
 from coenos.plots.style import ACCENT, CONTRAST, MUTED, colour, new_figure, styled
@@ -84,7 +87,7 @@ def plot_richness_curves(curves: ResponseCurves) -> Figure:
 def plot_predictions(richness: pd.DataFrame, predicted: pd.Series, fitted: pd.Series) -> Figure:
     """The sites' expected richness, and each taxon's mean probability beside its prevalence."""
     figure, (left, right) = panels(2, 3.6, 3)
-    ordered = richness.dropna().sort_values("richness")
+    ordered = richness.dropna(subset="richness").sort_values("richness")
     shown = np.unique(np.linspace(0, len(ordered) - 1, min(len(ordered), 400)).astype(int))
     rows = ordered.iloc[shown]
     left.vlines(shown + 1, rows["lower"], rows["upper"], color=ACCENT, alpha=0.3, linewidth=0.8)
@@ -108,3 +111,47 @@ def _band(ax: Axes, rows: pd.DataFrame, tint: str, label: str | None, nudge: flo
     turned = {"rotation": 45, "ha": "right"} if len(rows) > 3 else {}
     ax.set_xticks(places, [short(value, 12) for value in values], **turned)  # type: ignore[arg-type]
     ax.set_xlim(-0.6, len(rows) - 0.4)
+
+
+@styled()
+def plot_calibration(skill: Skill) -> Figure:
+    """Held-out probabilities against how often taxa were found, and the same for richness."""
+    figure, (left, right) = panels(2, 3.6, 3)
+    classes, sites = skill.calibration, skill.sites.iloc[:: -(-len(skill.sites) // 3000)]
+    left.plot(classes["predicted"], classes["observed"], "o-", color=ACCENT, markersize=4)
+    left.set(xlabel="Held-out probability", ylabel="Share present", xlim=(0, 1), ylim=(0, 1))
+    right.scatter(sites["expected_richness"], sites["richness"], 10, ACCENT, alpha=0.4, linewidth=0)
+    right.set(xlabel="Held-out expected richness", ylabel="Observed richness")
+    for ax in (left, right):
+        ax.axline((0, 0), slope=1, color=MUTED, linewidth=0.8)
+    return figure
+
+
+@styled()
+def plot_map(
+    values: Floats,
+    beyond: Floats,
+    bounds: Sequence[float],
+    label: str,
+    *,
+    in_degrees: bool,
+    change: bool,
+) -> Figure:
+    """A raster over (left, bottom, right, top), veiled in grey where ``beyond`` is 1."""
+    left, bottom, right, top = bounds
+    aspect = 1 / max(np.cos(np.radians((bottom + top) / 2)), 0.2) if in_degrees else 1
+    figure, (ax,) = panels(
+        1, 7, np.clip(5.4 * aspect * abs((top - bottom) / (right - left)) + 0.5, 2.5, 6)
+    )
+    place: dict[str, Any] = {
+        "extent": (left, right, bottom, top),
+        "aspect": aspect,
+        "interpolation": "nearest",
+    }
+    image = ax.imshow(
+        values, "RdBu" if change else "viridis", CenteredNorm() if change else None, **place
+    )
+    ax.imshow(np.where(beyond == 1, 0, np.nan), ListedColormap([MUTED]), alpha=0.65, **place)
+    figure.colorbar(image, label=label, shrink=0.8)
+    ax.set(xlabel="Longitude" if in_degrees else "x", ylabel="Latitude" if in_degrees else "y")
+    return figure

@@ -1,11 +1,19 @@
 """The report of `coenos fit`."""
 
 from coenos.distribution.hmsc.model import HMSC
+from coenos.distribution.learners.base import PresenceModel
 from coenos.distribution.skill import Skill
-from coenos.plots.distribution import plot_response_curves, plot_richness_curves, plot_skill
-from coenos.report import fit_hmsc
+from coenos.plots.distribution import (
+    plot_calibration,
+    plot_response_curves,
+    plot_richness_curves,
+    plot_skill,
+)
+from coenos.plots.ensemble import plot_importance
+from coenos.report import fit_hmsc, fit_presence
 from coenos.report.page import Plot, Report, Section, Table
 from coenos.workflow.fit import Fit
+from coenos.workflow.fit_presence import describe
 
 
 def build(result: Fit) -> Report:
@@ -16,13 +24,26 @@ def build(result: Fit) -> Report:
         findings.append(_skill_finding(result.skill))
         sections.append(_skill_section(result.skill))
     if result.curves is not None:
-        held = "The other covariates are held at typical values; bands are 95% intervals."
+        held = "The other covariates are held at typical values."
+        held += f" Bands {model.band}." if model.band else ""
         taxa = f"The taxa that respond the most; all are in response_curves.csv. {held}"
         blocks = [
             Plot("response_curves", plot_response_curves(result.curves), taxa),
             Plot("richness_curves", plot_richness_curves(result.curves), f"Richness. {held}"),
         ]
+        if result.skill is not None and not (importance := result.skill.importance).empty:
+            leading = ", ".join(importance.mean().nlargest(3).index)
+            findings.append(f"The covariates that matter most: {leading}.")
+            caption = (
+                "On held-out sites, averaged over taxa. Correlated covariates share their worth."
+            )
+            blocks.insert(0, Plot("importance", plot_importance(importance), caption))
         sections.append(Section("Responses", blocks))
+    if isinstance(model, PresenceModel):
+        findings += describe(model, result.skill)
+        sections += fit_presence.sections(result)
+        methods.append(fit_presence.methods(model))
+        references += fit_presence.references(model)
     if isinstance(model, HMSC):
         first, *others = fit_hmsc.findings(model)
         findings = [first, *findings, *others]
@@ -30,14 +51,8 @@ def build(result: Fit) -> Report:
         methods.append(fit_hmsc.methods(model))
         references += fit_hmsc.REFERENCES
     if result.skill is not None:
-        groups = result.skill.grouped_by
         methods.append(
-            f"We measured skill by refitting without each of {result.skill.folds.nunique()}"
-            + (
-                " random folds of sites."
-                if groups is None
-                else f' folds of whole "{groups}" groups.'
-            )
+            f"We measured skill by refitting from the start without each of {result.skill.scheme}."
         )
     return Report(
         title="Distributions of taxa",
@@ -61,11 +76,18 @@ def _skill_finding(skill: Skill) -> str:
 
 def _skill_section(skill: Skill) -> Section:
     caption = "A point is a taxon. Below the diagonal, the model beats the taxon's own mean."
-    return Section(
-        "Skill",
-        [
-            "Each site is predicted by a model that was fitted without it.",
-            Plot("skill", plot_skill(skill), caption),
-            Table(skill.table.reset_index(), "Held-out skill of each taxon.", "skill.csv"),
-        ],
-    )
+    blocks: list[str | Plot | Table] = [
+        f"Each site is predicted by a model that was fitted without it, in {skill.scheme}.",
+        Plot("skill", plot_skill(skill), caption),
+    ]
+    if len(skill.sites):
+        caption = (
+            "On the diagonal, predictions can be taken at face value. Right: a point is a site."
+        )
+        gains = "The model's gain in log loss over each simpler prediction, with its 95% interval."
+        blocks.append(Plot("calibration", plot_calibration(skill), caption))
+        blocks.append(Table(skill.rivals.reset_index(), gains, "comparison.csv"))
+    shown = skill.table.drop(columns=["kappa_lower", "kappa_upper", "threshold"], errors="ignore")
+    if "r2" not in shown:
+        shown = shown.drop(columns=["rmse", "baseline_rmse", "bias", "precision", "recall"])
+    return Section("Skill", [*blocks, Table(shown.reset_index(), "Each taxon.", "skill.csv")])

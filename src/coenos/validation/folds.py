@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from coenos.arrays import Array, Ints
+from coenos.arrays import Array, Floats, Ints
 from coenos.errors import InputError, require_at_least
 from coenos.parallel import Seed, generator
 
@@ -35,3 +35,26 @@ def grouped_folds(groups: Array, n_folds: int, *, seed: Seed) -> Ints:
 def random_folds(n_sites: int, n_folds: int, *, seed: Seed) -> Ints:
     """Each site's fold, at random."""
     return grouped_folds(np.arange(n_sites), n_folds, seed=seed)
+
+
+def spatial_blocks(places: Floats, n_blocks: int = 20) -> Ints:
+    """Each site's block: compact, and about equal in sites. Those without a place share -1.
+
+    The sites are cut across their longest side, and each part again.
+
+    Examples
+    --------
+    >>> spatial_blocks(np.array([[0.0, 0], [9, 1], [1, 1], [8, 0]]), 2).tolist()
+    [0, 1, 0, 1]
+    """
+    blocks = np.full(len(places), -1)
+    waiting = [(np.flatnonzero(~np.isnan(places).any(axis=1)), 0, n_blocks)]
+    while waiting:
+        sites, first, count = waiting.pop()
+        blocks[sites] = first
+        if count > 1 and len(sites) and (sides := np.ptp(places[sites], axis=0)).any():
+            along, half = places[sites, sides.argmax()], count // 2
+            cut = np.sort(along)[len(sites) * half // count]
+            low = along < cut if cut > along.min() else along <= cut
+            waiting += [(sites[low], first, half), (sites[~low], first + half, count - half)]
+    return blocks

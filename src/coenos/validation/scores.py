@@ -1,6 +1,7 @@
 """How well one taxon's predictions match its records."""
 
 import numpy as np
+from scipy.special import expit, logit
 
 from coenos.arrays import Array, Floats
 from coenos.validation.metrics import correlation
@@ -10,8 +11,12 @@ _SUREST = 1e-7  # single precision cannot tell a probability nearer to 1
 
 def log_loss(present: Array, probabilities: Floats) -> float:
     """The mean negative log probability of what was recorded."""
-    chances = np.where(present, probabilities, 1 - probabilities)
-    return float(-np.log(np.maximum(chances, _SUREST)).mean()) if len(chances) else np.nan
+    return float(log_losses(present, probabilities).mean()) if len(present) else np.nan
+
+
+def log_losses(present: Array, probabilities: Floats) -> Floats:
+    """The negative log probability of each record."""
+    return -np.log(np.maximum(np.where(present, probabilities, 1 - probabilities), _SUREST))
 
 
 def tjur_r2(present: Array, probabilities: Floats) -> float:
@@ -25,6 +30,24 @@ def tjur_r2(present: Array, probabilities: Floats) -> float:
     if present.all() or not present.any():
         return np.nan
     return float(probabilities[present].mean() - probabilities[~present].mean())
+
+
+def calibration_slope(present: Array, probabilities: Floats) -> float:
+    """The slope of the records on the predicted logits: under 1, the model is too sure.
+
+    It is NaN where the predictions separate the records, or do not vary.
+    """
+    logits = logit(probabilities.clip(_SUREST, 1 - _SUREST))
+    if present.all() or not present.any() or np.ptp(logits) < 1e-9:
+        return np.nan
+    terms, line = np.array([np.ones(len(logits)), logits - logits.mean()]), np.zeros(2)
+    for _ in range(20):
+        p = expit(line @ terms)
+        bend = (terms * (p * (1 - p))) @ terms.T + 1e-12 * np.eye(2)
+        line += (step := np.linalg.solve(bend, terms @ (present - p)))
+        if abs(step).max() < 1e-5:
+            return float(line[1])
+    return np.nan
 
 
 def rmse(observed: Floats, expected: Floats) -> float:

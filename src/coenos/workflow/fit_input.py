@@ -1,6 +1,7 @@
 """Files for a distribution model: responses that a `Community` cannot hold, and coordinates."""
 
 import warnings
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -8,11 +9,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from coenos.columns import find_columns, key
+from coenos.columns import find_columns
 from coenos.community import Community
+from coenos.distribution.splits import coordinate_columns, places_of
 from coenos.distribution.survey import Survey, credited
 from coenos.errors import DataWarning, InputError, quote_some
 from coenos.io.frames import read_table
+from coenos.io.rasters import sample_rasters
 from coenos.labels import match_labels, rows_by_label
 from coenos.provenance import Provenance
 
@@ -68,13 +71,11 @@ def with_gaps(survey: Survey, path: Path, **layout: Any) -> Survey:
     return replace(survey, responses=survey.responses.mask(gaps), provenance=provenance)
 
 
-def read_families(path: Path) -> dict[str, str]:
-    """Each taxon's family, from a table with the taxa and one other column."""
+def read_choices(path: Path, what: str) -> dict[str, str]:
+    """Each taxon's family or model, from a table with the taxa and one other column."""
     table = read_table(path)
     if table.shape[1] != 1:
-        raise InputError(
-            f"{path.name} must have two columns: the taxon, and its response's family."
-        )
+        raise InputError(f"{path.name} must have two columns: the taxon, and its {what}.")
     return dict(table.iloc[:, 0].astype(str))
 
 
@@ -83,8 +84,7 @@ def read_places(path: Path, sites: pd.Index) -> pd.DataFrame:
     table = read_table(path)
     rows = rows_by_label(table, sites, "site")
     degrees = [rows.columns[at] for role in ("lat", "lon") for at in find_columns(rows, role)[:1]]
-    planar = [name for name in rows if key(name) in ("x", "y", "easting", "northing")]
-    names = next((each for each in (planar, degrees) if len(each) == 2), None)
+    names = coordinate_columns(rows) or (degrees if len(degrees) == 2 else [])  # perhaps as text
     names = names or list(rows.select_dtypes("number"))
     if not 1 <= len(names) <= 3:
         raise InputError(
@@ -100,3 +100,19 @@ def with_places(survey: Survey, places: pd.DataFrame) -> Survey:
     """Add coordinates to the covariates. They replace any columns of the same names."""
     covariates = survey.covariates.assign(**dict(places.items()))
     return replace(survey, covariates=covariates, provenance=credited(survey.provenance, places))
+
+
+def with_rasters(survey: Survey, paths: Sequence[Path], crs: str | None) -> Survey:
+    """Add the rasters' values at the sites' coordinates to the covariates."""
+    if (places := places_of(survey)).empty:
+        raise InputError(
+            "To sample rasters, the sites need coordinates: columns lat and lon, or x and y, in "
+            "the data or in a table given with --sites or --spatial."
+        )
+    sampled = sample_rasters(paths, places, crs=crs)
+    if twice := [
+        name for name in sampled if name in survey.covariates and name not in survey.extras
+    ]:
+        raise InputError(f"{quote_some(twice)} is both a raster and a column. Rename one.")
+    extras = tuple(name for name in survey.extras if name not in sampled)
+    return replace(with_places(survey, sampled), extras=extras)

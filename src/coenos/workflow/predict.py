@@ -40,18 +40,14 @@ class Predictions:
     prevalence: pd.Series = field(init=False, default_factory=pd.Series)
 
     def __post_init__(self) -> None:
-        if not isinstance(self.model, CommunityModel):
-            raise InputError(
-                f"A {type(self.model).__name__} does not predict from covariates. Give the "
-                "folder that `coenos fit` wrote."
-            )
+        require_distribution_model(self.model)
         self.covariates = as_covariates(self.covariates)
         self._chunks: Iterator[Prediction] | None = self._start()  # bad input is refused at once
 
     @property
     def provenance(self) -> Provenance:
         provenance = credited(credited(Provenance(), self.covariates), self.given)
-        lacking = self.covariates.index[self.covariates[self.model.inputs_].isna().any(axis=1)]
+        lacking = self.covariates.index[self.model.unpredictable(self.covariates)]
         examples = tuple(map(str, lacking[:5]))
         return provenance.after(
             None, Dropped("lacking a covariate", len(lacking), "sites", examples)
@@ -59,23 +55,12 @@ class Predictions:
 
     def outside(self) -> pd.DataFrame:
         """For each numeric covariate, the sites that lie beyond its fitted range."""
-        fitted = self.model.survey_.covariates[self.model.inputs_].select_dtypes("number")
-        new = self.covariates[list(fitted)].astype(float)
-        return (new < fitted.min()) | (new > fitted.max())
+        return self.model.outside(self.covariates)
 
     def summary(self) -> dict[str, Any]:
-        seed = self.model.seed
-        return {
-            "model": self.model.name,
-            "sites": len(self.covariates),
-            "taxa": len(self.model.survey_.taxa),
-            "sites_outside_fitted_range": int(self.outside().any(axis=1).sum()),
-            "fitted_to": self.model.survey_.provenance.to_json()["sources"],
-            "settings": {
-                "given": self.given is not None,
-                "seed": seed if isinstance(seed, int) else None,
-            },
-        }
+        beyond = int(self.outside().any(axis=1).sum())
+        found = {"sites": len(self.covariates), "sites_outside_fitted_range": beyond}
+        return describe_model(self.model, found, given=self.given is not None)
 
     def write_files(self, folder: Path) -> None:
         richness, totals = [], np.zeros(len(self.model.survey_.taxa))
@@ -83,9 +68,11 @@ class Predictions:
         for number, part in enumerate(chunks):
             tables = {"probabilities.csv": part.probabilities}
             tables |= {} if self.model.binary_.all() else {"expected.csv": part.expected}
+            tables |= {} if part.spread is None else {"uncertainty.csv": part.spread}
             for name, table in tables.items():
+                digits = 2 if table is part.spread else _DIGITS + 1
                 labelled = table.reset_index(allow_duplicates=True)
-                write_csv(labelled, folder / name, append=number > 0, digits=_DIGITS + 1)
+                write_csv(labelled, folder / name, append=number > 0, digits=digits)
             richness.append(part.richness)
             totals += part.probabilities.sum().to_numpy()
         self.richness = pd.concat(richness).assign(extrapolated=self.outside().any(axis=1).array)
@@ -102,3 +89,22 @@ class Predictions:
 
     def _start(self) -> Iterator[Prediction]:
         return self.model.predict_chunks(self.covariates, given=self.given)
+
+
+def require_distribution_model(model: object) -> None:
+    if not isinstance(model, CommunityModel):
+        raise InputError(
+            f"A {type(model).__name__} does not predict from covariates. Give the folder that "
+            "`coenos fit` wrote."
+        )
+
+
+def describe_model(model: CommunityModel, found: dict[str, int], **settings: Any) -> dict[str, Any]:
+    """The summary of a prediction."""
+    return {
+        "model": model.name,
+        "taxa": len(model.survey_.taxa),
+        **found,
+        "fitted_to": model.survey_.provenance.to_json()["sources"],
+        "settings": {**settings, "seed": model.seed if isinstance(model.seed, int) else None},
+    }

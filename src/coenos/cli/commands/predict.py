@@ -1,31 +1,38 @@
 """``coenos predict``."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated
+
+from cyclopts import Parameter
 
 from coenos.cli.run import RunOptions
+from coenos.errors import InputError
 
 if TYPE_CHECKING:
-    from coenos.workflow.predict import Predictions
+    from coenos.workflow.result import Result
 
 
 def predict(
     model: Path,
     /,
     *,
-    covariates: Path,
+    covariates: Annotated[list[Path], Parameter(consume_multiple=True)],
+    scenario: Annotated[list[Path] | None, Parameter(consume_multiple=True)] = None,
     spatial: Path | None = None,
     given: Path | None = None,
     run: RunOptions | None = None,
 ) -> None:
-    """Predict each taxon, and richness, at new sites.
+    """Predict each taxon, and richness, at new sites or over rasters.
 
     Parameters
     ----------
     model
         The folder that coenos fit wrote.
     covariates
-        Table with a row for each site. It may also hold coordinates and random levels' columns.
+        A table with a row for each site, which may also hold coordinates and random levels. Or
+        rasters named as the covariates, folders of them, or NAME=FILE.
+    scenario
+        Rasters that replace some of those, for maps of change.
     spatial
         Table of the sites' coordinates, for a model with a spatial level.
     given
@@ -33,16 +40,31 @@ def predict(
     """
     running = run or RunOptions()
 
-    def compute() -> "Predictions":
+    def compute() -> "Result":
         from coenos.io.frames import read_table
+        from coenos.io.rasters import is_raster
         from coenos.workflow.fit_input import read_places
+        from coenos.workflow.maps import Maps
         from coenos.workflow.models import load
-        from coenos.workflow.predict import Predictions
+        from coenos.workflow.predict import Predictions, require_distribution_model
 
-        fitted, table = load(model), read_table(covariates)
+        fitted = load(model)
+        require_distribution_model(fitted)
+        fitted.set_params(seed=running.seed, n_jobs=running.jobs)
+        if all(map(is_raster, covariates)):
+            if spatial or given:
+                raise InputError(
+                    "--spatial and --given go with a table of sites, not with rasters."
+                )
+            return Maps(fitted, covariates, scenario)
+        if len(covariates) > 1 or scenario:
+            raise InputError(
+                "Give --covariates one table, or only rasters. --scenario needs rasters."
+            )
+        table = read_table(covariates[0])
         if spatial is not None:
             table = table.assign(**dict(read_places(spatial, table.index).items()))
-        fitted.set_params(seed=running.seed, n_jobs=running.jobs)
         return Predictions(fitted, table, None if given is None else read_table(given))
 
-    running.run("predict", ("probabilities.csv", "richness.csv"), compute)
+    files = [f"{name}.{kind}" for name in ("probabilities", "richness") for kind in ("csv", "tif")]
+    running.run("predict", files, compute)

@@ -1,0 +1,88 @@
+"""Weights of least log loss, and the calibration of their blend."""
+
+import numpy as np
+
+from coenos.arrays import Floats
+from coenos.distribution.learners.linear import sigmoid
+
+_PRIOR_SITES = 5.0  # a prior counts as this many records
+_CALIBRATION_PRECISION = 100.0
+_MOST_CELLS = 500_000  # enough to fit ten numbers
+
+
+def simplex_weights(likelihoods: Floats, prior: Floats, strength: float, n_steps: int) -> Floats:
+    """Weights (member, set) that minimise each set's log loss, under a Dirichlet prior.
+
+    ``likelihoods`` (member, record, set) are the chances given to what was recorded, and 0 where
+    nothing was. The problem is convex, and each step is one of EM.
+
+    Examples
+    --------
+    >>> likelihoods = np.array([[0.9, 0.9, 0.1], [0.1, 0.1, 0.9]])[..., None]
+    >>> simplex_weights(likelihoods, np.full((2, 1), 0.5), 0, 200).round(3).ravel()
+    array([0.708, 0.292])
+    """
+    weights = prior.astype(likelihoods.dtype)
+    for _ in range(n_steps):
+        inverse = 1 / np.einsum("mis,ms->is", likelihoods, weights).clip(1e-12)
+        weights = weights * np.einsum("mis,is->ms", likelihoods, inverse) + strength * prior
+        weights = (weights / weights.sum(axis=0)).astype(likelihoods.dtype)
+    return weights
+
+
+def shrunk_weights(held_out: Floats, y: Floats, prior: Floats) -> Floats:
+    """Each taxon's weights (member, taxon), from the members' held-out probabilities.
+
+    The whole community first corrects the ``prior``, and each taxon then shrinks towards that.
+    """
+    likelihoods = np.nan_to_num(y * held_out + (1 - y) * (1 - held_out))
+    mean = prior.mean(axis=1, keepdims=True)
+    pooled = simplex_weights(likelihoods.reshape(len(prior), -1, 1), mean, _PRIOR_SITES, 60)
+    prior = prior * pooled / mean
+    return simplex_weights(likelihoods, prior / prior.sum(axis=0), _PRIOR_SITES, 15)
+
+
+def weighted_mean(weights: Floats, each: Floats) -> Floats:
+    """Of the members' values (member, site, taxon)."""
+    return np.asarray(np.einsum("ms,mis->is", weights.astype(np.float32), each))
+
+
+def fit_calibration(held_out: Floats, y: Floats, weights: Floats, usual: Floats) -> Floats:
+    """A few corrections of the blend's logits that all taxa share. See `calibrated`."""
+    rows = slice(None, None, -(-y.size // _MOST_CELLS))
+    blend, parts = _terms(held_out[:, rows], weights, usual)
+    seen, effects = ~np.isnan(y[rows]), np.zeros(len(parts))
+    terms = np.array([np.broadcast_to(part, blend.shape)[seen] for part in parts], float)
+    for _ in range(8):
+        p = sigmoid(blend[seen] + effects @ terms)
+        slope = terms @ (y[rows][seen] - p) - _CALIBRATION_PRECISION * effects
+        bend = (terms * (p * (1 - p))) @ terms.T + _CALIBRATION_PRECISION * np.eye(len(terms))
+        effects += (step := np.linalg.solve(bend, slope)) / max(1, abs(step).max() / 0.3)
+        if abs(step).max() < 1e-3:
+            break
+    return effects.astype(np.float32)
+
+
+def calibrated(each: Floats, weights: Floats, usual: Floats, effects: Floats) -> Floats:
+    """The blend, corrected. An average of probabilities is too cautious where its members agree."""
+    blend, parts = _terms(each, weights, usual)
+    for effect, part in zip(effects, parts, strict=True):
+        blend += effect * part
+    return sigmoid(blend)
+
+
+def _terms(each: Floats, weights: Floats, usual: Floats) -> tuple[Floats, list[Floats]]:
+    """The blend's logits, and what may correct them.
+
+    That is: a constant, the taxon's prevalence, the logit's departure from it (alone, times the
+    prevalence, and averaged over the site's taxa), and each member's departure from the blend.
+    """
+    blend, usual = _logit(weighted_mean(weights, each)), _logit(usual)
+    rise = blend - usual
+    shared = [np.ones_like(usual), usual, rise, rise * (usual - usual.mean()) / 2]
+    return blend, [*shared, rise.mean(axis=1, keepdims=True), *(_logit(each) - blend)]
+
+
+def _logit(p: Floats) -> Floats:
+    p = p.astype(np.float32).clip(1e-4, 1 - 1e-4)
+    return np.asarray(np.log(p / (1 - p)))

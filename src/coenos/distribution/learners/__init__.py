@@ -1,0 +1,1 @@
+"""Models of presence that learn from a matrix of covariates."""

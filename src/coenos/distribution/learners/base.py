@@ -1,0 +1,197 @@
+"""What the models of presence share: inputs, prediction in chunks, and storage."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.utils.validation import check_is_fitted
+
+from coenos.arrays import Floats
+from coenos.distribution.design import require_columns
+from coenos.distribution.estimator import CommunityModel, Prediction, warn_of, warn_of_idle_taxa
+from coenos.distribution.learners.inputs import Inputs, Sample
+from coenos.distribution.learners.penalised import Conditioner
+from coenos.distribution.splits import group_labels
+from coenos.distribution.survey import Survey
+from coenos.errors import InputError, quote_some
+from coenos.io.storage import State, table_from_json, table_to_json
+from coenos.parallel import Seed, generator, run_seeded, single_threaded_blas, stream_tasks
+
+SUREST = 1e-5
+_CHUNK_SITES, _CHUNK_CELLS = 4096, 400_000
+_FOREIGN = "coenos_cannot_store"
+_KINDS: dict[str, type["PresenceModel"]] = {}
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class PresenceModel(CommunityModel):
+    """A model of presence and absence. Any positive response is a presence.
+
+    A subclass has two pure functions, `learn` and `chances`, so that one model can serve
+    inside another.
+
+    Parameters
+    ----------
+    formula : str, optional
+        The covariates to use, in R's notation. By default, all.
+    pca : bool
+        Learn from the principal components that hold 80% of the variance, and at most five.
+    groups : str, optional
+        A column, or "blocks", whose groups are held out whole wherever sites are held out.
+    """
+
+    band: ClassVar[str] = ""
+    fills_gaps: ClassVar[bool] = True
+
+    formula: str | None = None
+    pca: bool = False
+    groups: str | None = None
+    seed: Seed = 0
+    n_jobs: int | None = None
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        _KINDS[cls.__name__] = cls
+
+    def learn(self, sample: Sample, rng: np.random.Generator) -> State:
+        raise NotImplementedError
+
+    def chances(self, state: State, x: Floats) -> Floats:
+        """Probabilities, sites by taxa, from what `learn` returned."""
+        raise NotImplementedError
+
+    def held_out(self) -> Floats:
+        """The fitted sites' probabilities, each from a fit that did not see it."""
+        sample, rng = self.sample_, generator(self.seed)
+        folds, found = sample.folds(5, rng), np.empty(sample.y.shape, np.float32)
+
+        def fill(fold: int, own: np.random.Generator) -> None:
+            state = self.learn(sample.take(folds != fold), own)
+            found[folds == fold] = self.chances(state, sample.x[folds == fold])
+
+        run_seeded(fill, np.unique(folds).tolist(), seed=rng, n_jobs=self.n_jobs)
+        return found.clip(SUREST, 1 - SUREST)
+
+    def fold_groups(self) -> pd.Series | None:
+        return None if self.groups is None else group_labels(self.survey_, self.groups)
+
+    def settings(self) -> dict[str, Any]:
+        """The settings that decide the result, as values fit for JSON."""
+        found = {key: _to_json(value) for key, value in self.get_params(deep=False).items()}
+        del found["n_jobs"]
+        return found | {"seed": self.seed if isinstance(self.seed, int | np.integer) else None}
+
+    def to_state(self) -> State:
+        check_is_fitted(self)
+        if _FOREIGN in repr(self.settings()):
+            raise InputError(
+                "A model that holds your own scikit-learn classifier cannot be saved: only a "
+                "pickle could store it, and opening a pickle runs code. Predict in this session, "
+                "or use coenos's own models."
+            )
+        state = State({"settings": self.settings()}, {}).with_part("learnt", self.state_)
+        return state.with_part("survey", self.survey_.to_state())
+
+    @classmethod
+    def from_state(cls, state: State, version: int) -> Self:
+        model = cls(**_from_json(state.values["settings"]))
+        model._adopt(Survey.from_state(state.part("survey")))
+        model.state_ = state.part("learnt")
+        return model
+
+    def _fit(self, survey: Survey, *, warn: bool) -> None:
+        if len(survey.sites) < (5 if warn else 2):
+            raise InputError(f"There are {len(survey.sites)} sites, and a model needs at least 5.")
+        with single_threaded_blas():
+            self._adopt(replace(survey, responses=_presences(survey.responses)))
+            if (blank := self.unpredictable(survey.covariates).to_numpy()).any():
+                self._adopt(self.survey_.without(blank, "without any covariate"))
+                if warn:
+                    warn_of(f"{blank.sum():,} sites have no covariate at all, and were left out.")
+            if warn:
+                warn_of_idle_taxa(self.survey_.responses, self.binary_)
+                self.warn_of_gaps(self.survey_.covariates)
+                if constant := self.sample_.inputs.design.constant:
+                    warn_of(f"These do not vary, and were left out: {quote_some(constant)}.")
+            self.state_ = self.learn(self.sample_, generator(self.seed))
+
+    def _adopt(self, survey: Survey) -> None:
+        if self.groups and self.groups in survey.covariates:  # a label of folds is no covariate
+            survey = replace(survey, extras=tuple(dict.fromkeys([*survey.extras, self.groups])))
+        inputs = Inputs(survey, self.formula, self.pca)
+        # As categories, numeric codes stay known to a fold that lacks them.
+        coded = survey.covariates.astype(dict.fromkeys(inputs.design.categories, "category"))
+        self.survey_, self.inputs_ = replace(survey, covariates=coded), inputs.used
+        self.binary_ = np.ones(len(survey.taxa), bool)
+        labels = self.fold_groups()
+        groups = np.arange(len(survey.sites)) if labels is None else pd.factorize(labels)[0]
+        y = survey.responses.to_numpy(np.float32)
+        self.sample_ = Sample(inputs.matrix(survey.covariates), y, groups, survey.taxa, inputs)
+
+    def _prediction(self, x: Floats, sites: pd.Index, chances: Floats | None) -> Prediction:
+        """The prediction for a chunk. ``chances`` replace the model's own."""
+        found = (
+            self.chances(self.state_, x).clip(SUREST, 1 - SUREST) if chances is None else chances
+        )
+        table = pd.DataFrame(found, sites, self.survey_.taxa, dtype=float)
+        totals = {"richness": table.sum(axis=1), "lower": np.nan, "upper": np.nan}
+        return Prediction(table, table, pd.DataFrame(totals))
+
+    def _predict(self, table: pd.DataFrame, given: pd.DataFrame | None) -> Iterator[Prediction]:
+        require_columns(table, self.inputs_, "the model")
+        taxa, blank = self.survey_.taxa, self.unpredictable(table).to_numpy()
+        with single_threaded_blas():
+            x = self.sample_.inputs.matrix(table)
+            if given is not None:
+                known = _presences(given).reindex(columns=taxa).to_numpy(np.float32)
+                told = Conditioner(self.sample_, self.held_out(), known, self.seed, self.n_jobs)
+
+        def predict_chunk(rows: slice) -> Prediction:
+            chances = None
+            if given is not None:
+                chances = self.chances(self.state_, x[rows]).clip(SUREST, 1 - SUREST)
+                chances = told.chances(chances, known[rows])
+            return self._prediction(x[rows], table.index[rows], chances).without(blank[rows])
+
+        size = max(min(_CHUNK_SITES, _CHUNK_CELLS // len(taxa)), 16)
+        chunks = [slice(start, start + size) for start in range(0, len(table), size)]
+        return stream_tasks(predict_chunk, chunks, n_jobs=self.n_jobs, description="Predicting")
+
+
+def _presences(responses: pd.DataFrame) -> pd.DataFrame:
+    values = responses.to_numpy()
+    for row, column in np.argwhere(values < 0)[:1]:
+        raise InputError(
+            f'Site "{responses.index[row]}", taxon "{responses.columns[column]}": '
+            f"{values[row, column]:g} is not a presence. For measurements, choose HMSC with the "
+            "normal family."
+        )
+    return pd.DataFrame(np.sign(values), responses.index, responses.columns)
+
+
+def _to_json(value: Any) -> Any:
+    if isinstance(value, PresenceModel):
+        return {"coenos_model": type(value).__name__, "settings": value.settings()}
+    if isinstance(value, pd.DataFrame):
+        return {"coenos_table": table_to_json(value)}
+    if isinstance(value, Mapping):
+        return {str(key): _to_json(entry) for key, entry in value.items()}
+    if isinstance(value, list | tuple | range | pd.Index):
+        return [_to_json(entry) for entry in value]
+    if hasattr(value, "fit"):
+        return {_FOREIGN: repr(value)}
+    return value
+
+
+def _from_json(value: Any) -> Any:
+    if isinstance(value, dict):
+        if "coenos_table" in value:
+            return table_from_json(value["coenos_table"])
+        if "coenos_model" in value:
+            from coenos.distribution.learners import catalogue  # noqa: F401  # defines every kind
+
+            return _KINDS[value["coenos_model"]](**_from_json(value["settings"]))
+        return {key: _from_json(entry) for key, entry in value.items()}
+    return [_from_json(entry) for entry in value] if isinstance(value, list) else value

@@ -1,0 +1,43 @@
+"""The models of presence by name."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from coenos.choices import require_one_of
+from coenos.distribution.learners.base import PresenceModel
+from coenos.distribution.learners.borrowed import Classifier, ShortHMSC
+from coenos.distribution.learners.linear import GLM, GaussianProcess
+from coenos.distribution.learners.network import NeuralNetwork
+from coenos.distribution.learners.stacking import Stacking
+from coenos.distribution.learners.trees import ExtraTrees, Forest
+from coenos.errors import InputError
+
+MODELS: dict[str, Callable[..., PresenceModel]] = {
+    "glm": GLM,
+    "gp": GaussianProcess,
+    "forest": Forest,
+    "extra_trees": ExtraTrees,
+    "network": NeuralNetwork,
+    "stacking": Stacking,
+    "pearson_stacking": partial(Stacking, residuals="pearson"),
+    "plain_glm": partial(GLM, hierarchical=False),
+    "hmsc": ShortHMSC,
+}
+
+
+def as_model(model: Any) -> PresenceModel:
+    """A model to serve inside another: from its name, itself, or a scikit-learn classifier."""
+    if isinstance(model, str):
+        require_one_of(list(MODELS), model=(name := model.strip().lower().replace("-", "_")))
+        return MODELS[name]()
+    if not isinstance(model, PresenceModel):
+        if hasattr(model, "predict_chunks") or not hasattr(model, "get_params"):
+            raise InputError(f"{model!r} cannot serve in another model. Give one of {[*MODELS]}.")
+        return Classifier(estimator=model)
+    if model.formula or model.pca or model.groups:
+        raise InputError(
+            f"{model!r} serves in another model, whose covariates and folds it shares. "
+            "Set formula, pca and groups on that one."
+        )
+    return model

@@ -1,0 +1,267 @@
+"""Forests that predict all taxa at once."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+from scipy import sparse
+
+from coenos.arrays import Array, Floats, Ints, kernel
+from coenos.distribution.learners.base import PresenceModel
+from coenos.distribution.learners.inputs import Sample, fit_warp, prevalence, warp
+from coenos.errors import require_at_least
+from coenos.io.storage import State
+
+_WIDTH = 16  # a tree splits on this many random mixtures of the taxa, however many there are
+_LISTED = 12  # a larger leaf keeps its mean, and not a list of its sites
+_LEAF = -1
+_MOST_TRIED = 16
+_PRIOR = 0.02  # the weight of a taxon's prevalence, which keeps probabilities off 0 and 1
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class Forest(PresenceModel):
+    """A multivariate random forest: each split serves all taxa.
+
+    A tree sees 63% of the sites, and a split the best of ten cuts in each of a third of the
+    covariates.
+
+    Parameters
+    ----------
+    n_trees : int
+    leaf_size : int
+        A node splits only if it has twice as many sites.
+    """
+
+    name: ClassVar[str] = "forest"
+
+    n_trees: int = 500
+    leaf_size: int = 4
+
+    def learn(self, sample: Sample, rng: np.random.Generator) -> State:
+        require_at_least(1, trees=self.n_trees, leaf_size=self.leaf_size)
+        x, y, usual = sample.x, sample.y, prevalence(sample.y)
+        values = np.hstack([np.nan_to_num(y), ~np.isnan(y)]) if np.isnan(y).any() else y
+        state = fit_warp(x)
+        z = warp(state, x)
+        trees = grow(z, _targets(y), values, self.n_trees, self._rule(x.shape[1]), rng)
+        return State({}, {**state.arrays, **trees.arrays, "usual": usual.astype(np.float32)})
+
+    def chances(self, state: State, x: Floats) -> Floats:
+        usual, means = state.arrays["usual"], average(state, warp(state, x))
+        seen = means[:, len(usual) :] if means.shape[1] > len(usual) else 1
+        return np.asarray((means[:, : len(usual)] + _PRIOR * usual) / (seen + _PRIOR))
+
+    def _rule(self, n_columns: int) -> "Rule":
+        return Rule(0.632, min(-(-n_columns // 3), _MOST_TRIED), 10, self.leaf_size)
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class ExtraTrees(Forest):
+    """Extremely randomised trees for all taxa at once. See `Forest`.
+
+    A tree sees every site, and a split the best of one random cut in each of most covariates.
+    """
+
+    name: ClassVar[str] = "extra_trees"
+
+    n_trees: int = 200
+    leaf_size: int = 3
+
+    def _rule(self, n_columns: int) -> "Rule":
+        return Rule(1.0, min(-(-2 * n_columns // 3), _MOST_TRIED), 1, self.leaf_size)
+
+
+@dataclass(frozen=True)
+class Rule:
+    """How a tree grows: on which share of the sites, trying how many columns and cuts."""
+
+    share: float
+    n_tried: int
+    n_cuts: int
+    leaf_size: int
+
+
+def grow(
+    x: Floats, targets: Floats, values: Floats, n_trees: int, rule: Rule, rng: np.random.Generator
+) -> State:
+    """Trees that reduce the squared error of ``targets``, and whose leaves average ``values``.
+
+    A node is (column, first child) with a cut, or (-1, leaf). A leaf lists rows of the values.
+    """
+    across, size = np.ascontiguousarray(x.T, np.float32), max(round(rule.share * len(x)), 1)
+    nodes, cuts = np.empty((2 * size, 2), np.int32), np.empty(2 * size, np.float32)
+    gains, spans = np.zeros(x.shape[1]), np.empty((2 * size, 2), np.int32)
+    mixed: Floats = np.zeros((len(x), _WIDTH), np.float32)
+    mixed[:, : targets.shape[1]] = targets[:, :_WIDTH]
+    grown = []
+    for _ in range(n_trees):
+        if targets.shape[1] > _WIDTH:
+            mixed = targets @ rng.standard_normal((targets.shape[1], _WIDTH), np.float32)
+        rows = rng.permutation(len(x))[:size].astype(np.int32)
+        settings = (rule.n_tried, rule.n_cuts, rule.leaf_size, int(rng.integers(1, 2**62)))
+        count = _grow(across, mixed, rows, nodes, cuts, spans, gains, *settings)
+        grown.append((nodes[:count].copy(), cuts[:count].copy(), spans[:count].copy(), rows))
+    nodes, cuts, spans, rows = (np.concatenate(parts) for parts in zip(*grown, strict=True))
+    counts = [len(tree[0]) for tree in grown]
+    roots, leaves = np.cumsum(counts) - counts, nodes[:, 0] == _LEAF
+    nodes[:, 1] += np.repeat(roots, counts)
+    spans = (spans + np.repeat(np.arange(n_trees) * size, counts)[:, None])[leaves]
+    order = np.argsort(spans[:, 0])
+    nodes[np.flatnonzero(leaves)[order], 1] = np.arange(len(order))
+    lists = _lists(rows, np.diff(spans[order])[:, 0], values.astype(np.float32))
+    return State({}, {"roots": roots, "nodes": nodes, "cuts": cuts, "gains": gains, **lists})
+
+
+def average(trees: State, x: Floats) -> Floats:
+    """The mean over the trees of the leaf that each row of ``x`` falls in."""
+    arrays = [trees.arrays[key] for key in ("roots", "nodes", "cuts", "starts", "rows", "values")]
+    sums = np.zeros((len(x), arrays[-1].shape[1]), np.float32)
+    _add_leaves(np.ascontiguousarray(x, np.float32), *arrays, sums)  # type: ignore[call-arg]
+    return sums / len(arrays[0])
+
+
+def relevance(x: Floats, y: Floats, rng: np.random.Generator) -> Floats:
+    """Each column's share of what a few shallow trees explain."""
+    rule = Rule(min(1, 1000 / len(x)), min(x.shape[1], 20), 1, max(min(len(x), 1000) // 60, 3))
+    gains = grow(x, _targets(y), y[:, :1], 20, rule, rng).arrays["gains"] + 1e-9
+    return np.asarray(0.98 * gains / gains.sum() + 0.02 / len(gains))
+
+
+def _targets(y: Floats) -> Floats:
+    """Presences, scaled so that rare taxa count for more, as they do in log loss."""
+    usual = prevalence(y)
+    return np.nan_to_num((y - usual) / (usual * (1 - usual) + 0.03) ** 0.25).astype(np.float32)
+
+
+def _lists(rows: Ints, sizes: Ints, values: Floats) -> dict[str, Array]:
+    """The leaves' rows, with each large leaf's replaced by a new row that holds its mean."""
+    large, starts = sizes > _LISTED, np.r_[0, np.cumsum(sizes)]
+    shares = np.repeat(1 / sizes, sizes).astype(np.float32)
+    means = sparse.csr_array((shares, rows, starts), (len(sizes), len(values)))[large] @ values
+    kept = np.repeat(~large, sizes)
+    kept[starts[:-1]] = True
+    rows[starts[:-1][large]] = len(values) + np.arange(large.sum())
+    starts = np.r_[0, np.cumsum(np.where(large, 1, sizes))].astype(np.int32)
+    return {"starts": starts, "rows": rows[kept], "values": np.vstack([values, means])}
+
+
+@kernel(inline="always")
+def _uniform(state: Array) -> float:
+    state[0] = state[0] * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
+    return float(state[0] >> np.uint64(11)) / 2.0**53
+
+
+@kernel(fastmath=True)
+def _grow(
+    x: Floats,
+    targets: Floats,
+    rows: Ints,
+    nodes: Ints,
+    cuts: Floats,
+    spans: Ints,
+    gains: Floats,
+    n_tried: int,
+    n_cuts: int,
+    leaf_size: int,
+    seed: int,
+) -> int:
+    """Grow one tree, sorting ``rows`` so that each node spans a run. Returns its size.
+
+    A column's cuts are evenly spaced over the node's range, from a random start.
+    """
+    state, columns = np.full(1, seed, np.uint64), np.arange(len(x))
+    sums, sizes = np.empty((n_cuts + 1, _WIDTH), np.float32), np.empty(n_cuts + 1, np.int64)
+    total, own = np.empty(_WIDTH, np.float32), np.empty(len(rows), np.float32)
+    spans[0, 0], spans[0, 1] = 0, len(rows)
+    node, count = -1, 1
+    while node + 1 < count:
+        node += 1
+        start, end = spans[node, 0], spans[node, 1]
+        size, best, tried = end - start, 1e-4, 0
+        nodes[node, 0], nodes[node, 1], cuts[node] = _LEAF, 0, 0
+        for at in range(len(x) if size >= 2 * leaf_size else 0):
+            other = at + int(_uniform(state) * (len(x) - at))
+            columns[at], columns[other] = columns[other], columns[at]
+            column = x[columns[at]]
+            low = high = column[rows[start]]
+            for i in range(size):
+                own[i] = column[rows[start + i]]
+                low, high = min(low, own[i]), max(high, own[i])
+            if high - low < 1e-5:
+                continue
+            gap = (high - low) / n_cuts
+            origin = low + gap * (0.001 + 0.998 * _uniform(state) - 1)
+            sums[:], sizes[:], total[:] = 0, 0, 0
+            for i in range(size):
+                part, row = min(int((own[i] - origin) / gap), n_cuts), rows[start + i]
+                sizes[part] += 1
+                for k in range(_WIDTH):
+                    sums[part, k] += targets[row, k]
+            for part in range(n_cuts + 1):
+                for k in range(_WIDTH):
+                    total[k] += sums[part, k]
+                    sums[part, k] = total[k]
+            left = 0
+            for part in range(n_cuts):
+                left += sizes[part]
+                if sizes[part] and left < size:
+                    gain, share = np.float32(0), np.float32(left / size)
+                    for k in range(_WIDTH):
+                        gain += (sums[part, k] - share * total[k]) ** 2
+                    if gain > best * left * (1 - share):
+                        best = gain / (left * (1 - share))
+                        nodes[node, 0], cuts[node] = columns[at], origin + gap * (part + 1)
+            tried += 1
+            if tried == n_tried:
+                break
+        if nodes[node, 0] == _LEAF:
+            continue
+        column, middle = x[nodes[node, 0]], start
+        for i in range(start, end):
+            row = rows[i]
+            rows[i], rows[middle] = rows[middle], row
+            middle += column[row] < cuts[node]
+        if middle in (start, end):  # rounding put the cut at an end
+            nodes[node, 0] = _LEAF
+            continue
+        gains[nodes[node, 0]] += best
+        spans[count, 0], spans[count, 1] = start, middle
+        spans[count + 1, 0], spans[count + 1, 1] = middle, end
+        nodes[node, 1] = count
+        count += 2
+    return count
+
+
+@kernel(fastmath=True)
+def _add_leaves(
+    x: Floats,
+    roots: Ints,
+    nodes: Ints,
+    cuts: Floats,
+    starts: Ints,
+    rows: Ints,
+    values: Floats,
+    sums: Floats,
+) -> None:
+    at = np.empty(256, np.int64)
+    for first in range(0, len(x), len(at)):
+        size = min(len(at), len(x) - first)
+        for root in roots:
+            at[:] = root
+            moved = True
+            while moved:  # a block of sites descends together, so their memory loads overlap
+                moved = False
+                for i in range(size):
+                    node = at[i]
+                    column = nodes[node, 0]
+                    child = nodes[node, 1] + (x[first + i, max(column, 0)] >= cuts[node])
+                    at[i] = node if column == _LEAF else child
+                    moved |= column != _LEAF
+            for i in range(size):
+                leaf, target = nodes[at[i], 1], sums[first + i]
+                share = np.float32(1 / (starts[leaf + 1] - starts[leaf]))
+                for entry in range(starts[leaf], starts[leaf + 1]):
+                    source = values[rows[entry]]
+                    for k in range(len(target)):
+                        target[k] += share * source[k]

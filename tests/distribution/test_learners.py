@@ -1,0 +1,241 @@
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.special import expit
+from sklearn.base import clone
+from sklearn.linear_model import LogisticRegression
+from sklearn.tree import DecisionTreeRegressor
+
+import coenos
+from coenos import DataWarning, InputError
+from coenos.distribution import GLM, MODELS, Cascade, Classifier, Ensemble, Forest, Stacking
+from coenos.distribution.learners import linear, network, penalised, stacking, trees
+from coenos.validation.scores import log_loss
+from tests.distribution.worlds import SLOPES, published, world
+
+TABLE, FOUND = world(150)
+TABLE = TABLE[["rain", "soil", "x"]]
+NEW, TRUTH = world(600, seed=1)
+EVERY = {**MODELS, "ensemble": Ensemble, "cascade": Cascade}
+
+
+@pytest.mark.filterwarnings("ignore::coenos.DataWarning")
+@pytest.mark.parametrize("name", [name for name in EVERY if name != "hmsc"])
+def test_every_model_learns_through_gaps_and_predicts_the_same_after_loading(name, tmp_path):
+    rng = np.random.default_rng(0)
+    table, found = (each.mask(rng.random(each.shape) < 0.06) for each in (TABLE, FOUND))
+    model = EVERY[name](n_jobs=1).fit(table, found)
+    chances = model.predict(NEW).to_numpy()
+    assert np.corrcoef(chances.ravel(), np.outer(NEW["rain"], SLOPES).ravel())[0, 1] > 0.5
+    loaded = coenos.load(model.save(tmp_path))
+    new = NEW.mask(rng.random(NEW.shape) < 0.1)
+    pd.testing.assert_frame_equal(loaded.predict(new[new.columns[::-1]]), model.predict(new))
+    assert loaded.settings() == model.settings()
+
+
+@pytest.mark.parametrize("kind", [Ensemble, Cascade])
+def test_the_seed_decides_the_result_whatever_the_jobs(kind):
+    one, two, other = (
+        kind(n_jobs=jobs, seed=seed).fit(TABLE[:50], FOUND[:50]).predict(NEW)
+        for jobs, seed in ((1, 0), (2, 0), (1, 1))
+    )
+    assert one.equals(two) and not one.equals(other)
+
+
+@pytest.mark.parametrize("name", ["shrews", "uk_butterflies"])
+def test_the_plain_glm_is_that_of_r(shared, name):
+    x, y, _, _ = published(shared, name, "paper_pcs")
+    beta = pd.read_csv(shared / f"reference/ensemble/glm_coefficients_{name}.csv", index_col=0)
+    expected = expit(beta["(Intercept)"].to_numpy() + x.to_numpy() @ beta[x.columns].to_numpy().T)
+    found = GLM(hierarchical=False).fit(x, y[beta.index]).predict(x)
+    assert found.to_numpy() == pytest.approx(expected, abs=1.1e-5)  # the bound off 0 and 1
+
+
+def test_principal_components_are_those_of_the_paper(shared):
+    x, pcs = (
+        pd.read_csv(shared / f"data/communities/shrews/{name}.csv", index_col=0)
+        for name in ("environment", "paper_pcs")
+    )
+    ours = GLM(pca=True).fit(x, x[["Bio01"]] > 8).sample_.x
+    assert abs(ours) == pytest.approx(abs(pcs.to_numpy()), rel=1e-3, abs=1e-6)  # n or n - 1
+
+
+@pytest.mark.parametrize(
+    ("model", "peer"),
+    [
+        (Forest(), "mvrf"),
+        (MODELS["gp"](), "mvrf"),
+        (Stacking(base="plain_glm"), "gbm_deviance_xing"),
+        (Stacking(base="plain_glm", residuals="pearson"), "gbm_pearson"),
+        pytest.param(MODELS["hmsc"](), "hmsc", marks=pytest.mark.slow),
+    ],
+)
+def test_held_out_log_loss_is_near_or_below_that_of_r(shared, model, peer):
+    x, y, new, truth = published(shared, "uk_butterflies", "paper_pcs")
+    theirs = pd.read_csv(shared / "reference/ensemble/baselines.csv", index_col=[0, 1])["log_loss"]
+    ours = log_loss(truth.to_numpy() > 0, model.fit(x, y).predict(new).to_numpy())
+    assert 0.9 < ours / theirs["uk_butterflies", peer] < 1.015  # seeds differ by about 0.005
+
+
+def test_deviance_residuals_turn_back_as_in_mtps(shared):
+    table = pd.read_csv(shared / "reference/ensemble/stacking_backtransform_bird_parasites.csv")
+    p, r = table["glm"].to_numpy(), table["predicted_residual"].to_numpy()
+    found = stacking.from_residuals(r, p, "deviance")
+    inside = (r > stacking.residuals(0, p, "deviance")) & (r < stacking.residuals(1, p, "deviance"))
+    assert found[inside] == pytest.approx(table["xing"][inside], abs=1e-12)
+    assert inside.mean() > 0.9 and {*found[~inside]} <= {0, 1}  # there MTPS folds back
+
+
+def test_stumps_are_those_of_scikit_learn():
+    rng = np.random.default_rng(0)
+    bins, rest = rng.integers(64, size=(4, 90), dtype=np.uint8), rng.normal(size=90)
+    bags, expected = np.array([rng.permutation(90)[:45] for _ in range(5)]), rest.copy()
+    splits = np.zeros((5, 2), np.intp)
+    stacking._boost(bins, np.arange(4) > 0, rest, bags, splits, np.zeros((5, 2)))
+    for bag, (column, last) in zip(bags, splits, strict=True):
+        stump = DecisionTreeRegressor(max_depth=1, min_samples_leaf=5).fit(
+            bins.T[bag, 1:], expected[bag]
+        )
+        assert column == stump.tree_.feature[0] + 1
+        expected -= 0.1 * stump.tree_.value[1 + (bins[column] > last), 0, 0]
+    assert rest == pytest.approx(expected)
+
+
+def test_each_taxon_may_have_its_own_base_model(tmp_path):
+    base = {"picea": Forest(n_trees=20), "Carex": "plain_glm"}
+    model = Stacking(base=base).fit(TABLE, FOUND)
+    first = model._first(model.state_, model.sample_.x)
+    for taxon, alone in ((5, GLM(hierarchical=False)), (1, GLM())):
+        assert first[:, taxon] == pytest.approx(
+            alone.fit(TABLE, FOUND).predict(TABLE).iloc[:, taxon]
+        )
+    assert coenos.load(model.save(tmp_path)).predict(NEW).equals(model.predict(NEW))
+    with pytest.raises(InputError, match='"Abies"'):
+        Stacking(base={"Abies": "gp"}).fit(TABLE, FOUND)
+
+
+@pytest.mark.parametrize("leaf_size", [2, 15])
+def test_trees_predict_the_mean_of_the_sites_that_share_a_leaf(leaf_size):
+    rng = np.random.default_rng(0)
+    x, y = rng.integers(9, size=(300, 3)).astype(np.float32), rng.random((300, 20), np.float32)
+    grown = trees.grow(x, y, y, 3, trees.Rule(1, 2, 4, leaf_size), rng)
+    nodes, cuts = grown.arrays["nodes"], grown.arrays["cuts"]
+
+    def leaf(node, row):
+        column, child = nodes[node]
+        return node if column < 0 else leaf(child + (row[column] >= cuts[node]), row)
+
+    leaves = [[leaf(root, row) for row in x] for root in grown.arrays["roots"]]
+    means = [pd.DataFrame(y).groupby(np.array(each)).transform("mean") for each in leaves]
+    assert trees.average(grown, x) == pytest.approx(np.mean(means, axis=0), abs=1e-5)
+
+
+def test_a_tree_with_enough_cuts_finds_the_best_split():
+    rng = np.random.default_rng(0)
+    x, y = rng.integers(9, size=(80, 4)).astype(np.float32), rng.random((80, 3), np.float32)
+    ours = trees.average(trees.grow(x, y, y, 1, trees.Rule(1, 4, 20, 40), rng), x)
+    assert ours == pytest.approx(DecisionTreeRegressor(max_depth=1).fit(x, y).predict(x), abs=1e-5)
+
+
+def test_the_network_gradient_matches_differences():
+    rng, model, widths = np.random.default_rng(0), network.NeuralNetwork(), [2, 4, 4, 3]
+    flat, slope, move = rng.normal(size=(3, model._size(widths)))
+    x, y, mask = rng.normal(size=(3, 9, 2)), rng.random((3, 9, 3)) > 0.5, rng.random((3, 9, 4))
+    network._backpropagate(model._layers(flat, widths), model._layers(slope, widths), x, y, 1, mask)
+    low, high = (
+        y.size
+        * log_loss(y, network._forward(model._layers(flat + step * move, widths), x, mask)[-1])
+        for step in (-1e-6, 1e-6)
+    )
+    assert slope @ move == pytest.approx((high - low) / 2e-6, rel=1e-4)
+
+
+def test_pooling_recovers_rare_taxa_better_than_separate_fits():
+    rng = np.random.default_rng(0)
+    basis = np.c_[np.ones(150), rng.normal(size=(150, 2))]
+    truth = np.array([[-3], [1], [-0.5]]) + 0.3 * rng.normal(size=(3, 60))
+    y = 1.0 * (rng.random((150, 60)) < expit(basis @ truth))
+    pooled, apart = linear._pooled(basis, y, np.ones(2)), linear._unpenalised(basis, y)
+    assert abs(pooled - truth).mean() < 0.6 * abs(apart - truth).mean()
+
+
+@pytest.mark.parametrize(("lasso", "ridge"), [(0.03, 0.0), (0.0, 0.05)])
+def test_coordinate_descent_agrees_with_scikit_learn(lasso, ridge):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(6, 400)).astype(np.float32)
+    y = (rng.random(400) < expit(x[0] - 0.5 * x[1] - 1)).astype(np.float32)
+    weights, betas = np.array([np.arange(400) >= 100, np.ones(400)], np.float32), np.zeros((2, 7))
+    held = penalised.descend(x, np.ones(6, bool), y, weights, 0 * weights, betas, lasso, ridge)
+    peer = LogisticRegression(
+        C=1 / (300 * (lasso + ridge)),
+        l1_ratio=float(lasso > 0),
+        solver="saga",
+        tol=1e-7,
+        max_iter=2000,
+    )
+    peer.fit(x.T[100:], y[100:])
+    assert betas[0] == pytest.approx([*peer.intercept_, *peer.coef_[0]], abs=0.01)
+    assert held / 100 == pytest.approx(
+        log_loss(y[:100] > 0, peer.predict_proba(x.T[:100])[:, 1]), abs=1e-3
+    )
+
+
+def test_given_taxa_sharpen_the_others_and_never_predict_themselves():
+    model = GLM().fit(TABLE, FOUND)
+    hidden = np.random.default_rng(0).random(TRUTH.shape) < 0.4
+    told = model.predict(NEW, given=TRUTH.mask(hidden)).to_numpy()
+    alone, truth = model.predict(NEW).to_numpy(), TRUTH.to_numpy()
+    assert (told == truth)[~hidden].all()
+    assert (
+        0.8 < log_loss(truth[hidden], told[hidden]) / log_loss(truth[hidden], alone[hidden]) < 0.95
+    )
+    assert model.predict(NEW, given=TRUTH * np.nan).to_numpy() == pytest.approx(alone, abs=1e-6)
+
+
+def test_a_scikit_learn_classifier_joins_but_is_not_saved(tmp_path):
+    own = Classifier(estimator=LogisticRegression(C=1e9, tol=1e-8)).fit(TABLE, FOUND)
+    plain = GLM(hierarchical=False).fit(TABLE, FOUND)
+    assert own.predict(NEW).to_numpy() == pytest.approx(plain.predict(NEW).to_numpy(), abs=1e-4)
+    model = clone(Ensemble(members=["glm", LogisticRegression()])).fit(TABLE, FOUND)
+    assert list(model.weights_) == ["glm", "LogisticRegression"]
+    with pytest.raises(InputError, match="pickle"):
+        model.save(tmp_path / "model")
+    with pytest.warns(coenos.CoenosWarning, match="cannot be saved"):
+        coenos.save(coenos.assess(model, n_folds=2), tmp_path / "all", report=False)
+    assert (tmp_path / "all/skill.csv").exists()
+
+
+def test_a_code_that_one_site_has_does_not_stop_cross_validation(tmp_path):
+    table = TABLE.assign(soil=[9, np.nan, *np.arange(148) % 2])
+    with pytest.warns(DataWarning, match="commonest category"):
+        model = coenos.load(GLM(formula="rain + factor(soil)").fit(table, FOUND).save(tmp_path))
+    assert coenos.assess(model).skill.summary()["auc"] > 0.55
+
+
+def test_bad_covariates_are_named_and_empty_sites_counted():
+    table = TABLE.mask(np.arange(150)[:, None] + np.zeros(3) < 2)
+    with pytest.warns(DataWarning, match="2 sites have no covariate"):
+        model = GLM().fit(table, FOUND)
+    assert model.survey_.provenance.dropped[0].examples == ("s0", "s1")
+    with pytest.warns(DataWarning, match="no prediction"):
+        assert model.predict(table).isna().all(axis=1).sum() == 2
+    for new, message in [
+        (NEW.drop(columns="rain"), 'lack "rain"'),
+        (NEW.assign(soil="chalk"), '"soil" has "chalk"'),
+        (NEW.assign(rain="wet"), '"wet"'),
+    ]:
+        with pytest.raises(InputError, match=message):
+            model.predict(new)
+    with pytest.raises(InputError, match="not a presence"):
+        GLM().fit(TABLE, FOUND - 1)
+
+
+@pytest.mark.filterwarnings("ignore::coenos.DataWarning")
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+@pytest.mark.parametrize("kind", [Ensemble, Cascade, Stacking])
+def test_tiny_and_lopsided_data_give_probabilities(kind):
+    table = pd.DataFrame({"a": [0, 0, 0, 0, 0, 0, 1], "b": [*"uuuuuuv"], "c": [1e9, *range(6)]})
+    found = pd.DataFrame({"never": 0, "always": 1, "once": table["a"], "unseen": np.nan})
+    for taxa in [list(found)] + [["once"]] * (kind is not Cascade):
+        fit = coenos.assess(kind(n_jobs=1).fit(table, found[taxa]), n_folds=2)
+        assert ((fit.skill.expected > 0) & (fit.skill.expected < 1)).all(axis=None)

@@ -1,0 +1,138 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+import rasterio
+from rasterio import warp
+
+import coenos
+from coenos import InputError
+from coenos.distribution import GLM, Ensemble
+from coenos.io.rasters import sample_rasters
+from coenos.workflow.maps import Maps
+from tests.distribution.worlds import TAXA, quick, world
+
+GRID = {"crs": "EPSG:32633", "transform": rasterio.Affine(100, 0, 500_000, 0, -100, 6_000_000)}
+ROWS, COLUMNS = np.indices((20, 300))
+RAIN, SOIL = (COLUMNS - 150) / 40 + ROWS / 100, 1 + ROWS % 3
+TABLE, FOUND = world()
+TABLE = TABLE[["rain"]].assign(soil=TABLE["soil"].factorize()[0] + 1)
+
+
+def write(path, *bands, names=None, **changes):
+    shape = {"height": bands[0].shape[0], "width": bands[0].shape[1], "count": len(bands)}
+    with rasterio.open(
+        path, "w", "GTiff", dtype="float32", nodata=-99, **shape, **GRID | changes
+    ) as file:
+        file.write(np.array(bands, np.float32))
+        file.descriptions = names or [None] * len(bands)
+    return path
+
+
+def read(path):
+    with rasterio.open(path) as file:
+        assert (file.crs, file.transform) == (GRID["crs"], GRID["transform"])
+        return pd.DataFrame(file.read().reshape(file.count, -1).T, columns=file.descriptions)
+
+
+@pytest.fixture
+def layers(tmp_path):
+    (folder := tmp_path / "now").mkdir()
+    return [
+        write(folder / "Soil.tif", np.where(COLUMNS == 7, -99, SOIL)),
+        write(folder / "rain.tif", RAIN),
+    ]
+
+
+def test_maps_hold_what_the_model_predicts_for_each_cell(command, layers, tmp_path, open_page):
+    model = Ensemble(formula="rain + factor(soil)", n_jobs=1).fit(TABLE, FOUND)
+    wetter, out = write(tmp_path / "2070.tif", RAIN + 1), tmp_path / "maps"
+    inputs = ("--covariates", *layers, "--scenario", f"rain={wetter}")
+    assert command("predict", model.save(tmp_path / "model"), *inputs, "--out", out).status == 0
+    cells = pd.DataFrame({"rain": np.float32(RAIN).ravel(), "soil": SOIL.ravel()})
+    known, found = COLUMNS.ravel() != 7, read(out / "probabilities.tif")
+    assert list(found) == TAXA and found[~known].isna().all(axis=None)
+    now, later = (
+        model.predict(cells),
+        model.predict(cells.assign(rain=np.float32(RAIN + 1).ravel())),
+    )
+    for name, expected in [
+        ("probabilities", now),
+        ("change", later - now),
+        ("richness", model.predict_richness(cells)),
+        ("uncertainty", pd.concat(part.spread for part in model.predict_chunks(cells))),
+    ]:
+        np.testing.assert_allclose(read(out / f"{name}.tif")[known], expected[known], 1e-4, 1e-5)
+    beyond = ~cells["rain"].between(TABLE["rain"].min(), TABLE["rain"].max())
+    assert (read(out / "extrapolation.tif")["extrapolated"] == np.where(known, beyond, 255)).all()
+    net = read(out / "richness_change.tif")["change"]
+    np.testing.assert_allclose(net[known], (later - now).sum(axis=1)[known], atol=1e-4)
+    assert json.loads((out / "summary.json").read_text())["dropped"][0]["count"] == 20
+    assert "extrapolates" in open_page(out / "report.html").inner_text("#findings")
+
+
+def test_named_bands_serve_any_model_and_the_grid_gives_degrees(tmp_path):
+    stack = write(tmp_path / "all.tif", SOIL, RAIN, names=["soil", "rain"])
+    table = TABLE.assign(lat=np.linspace(54.12, 54.15, 80))
+    for number, model in enumerate([GLM().fit(table, FOUND), quick(table, FOUND, ".")]):
+        out = coenos.save(Maps(model, stack), tmp_path / str(number), report=False)
+        lat = warp.transform(GRID["crs"], "EPSG:4326", [500_050], [5_999_950])[1]
+        expected = model.predict(pd.DataFrame({"rain": RAIN[0, 0], "soil": 1, "lat": lat}))
+        assert read(out / "probabilities.tif").iloc[0].to_numpy() == pytest.approx(
+            expected.iloc[0], abs=1e-4
+        )
+
+
+def test_rasters_that_do_not_fit_are_named(layers, tmp_path):
+    model = GLM(formula="rain + factor(soil)").fit(TABLE, FOUND)
+    shifted = rasterio.Affine(100, 0, 500_050, 0, -100, 6_000_000)
+    (tmp_path / "text.tif").write_text("no raster")
+    for paths, scenario, message in [
+        (layers[:1], None, 'lack "rain"'),
+        (
+            [layers[0], write(tmp_path / "rain.tif", RAIN, transform=shifted)],
+            None,
+            "rain.tif .*Soil.tif",
+        ),
+        ([layers[0], write(tmp_path / "RAIN.tiff", RAIN[1:])], None, "grids differ"),
+        ([layers[1], write(tmp_path / "soil.tif", SOIL + 1)], None, '"soil" has "4"'),
+        (layers[0].parent, write(tmp_path / "rain70.tif", RAIN), '"rain70.tif" replace none'),
+        (tmp_path / "text.tif", None, "cannot be read"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            coenos.save(Maps(model, paths, scenario), tmp_path / "out")
+
+
+def test_sites_are_sampled_through_a_reprojection(command, layers, tmp_path):
+    rows, columns = np.random.default_rng(0).integers([[20], [300]], size=(2, 80))
+    columns[:2] = 7, 400
+    x, y = 500_030 + 100 * columns, 5_999_970 - 100 * rows
+    lon, lat = warp.transform(GRID["crs"], "EPSG:4326", x, y)
+    places = pd.DataFrame({"Latitude": lat, "Longitude": lon}, FOUND.index)
+    found = sample_rasters(layers, places)
+    assert found["rain"][2:].to_numpy() == pytest.approx(RAIN[rows[2:], columns[2:]])
+    assert found[:2].isna().to_numpy().tolist() == [[True, False], [True, True]]
+    assert found.equals(sample_rasters(layers, pd.DataFrame({"x": x, "y": y}, FOUND.index)))
+    with pytest.raises(InputError, match="No site has a value"):
+        sample_rasters(layers, pd.DataFrame({"x": lon, "y": lat}))
+
+    places.to_csv(tmp_path / "places.csv")
+    FOUND.to_csv(tmp_path / "taxa.csv")
+    inputs = (
+        "fit",
+        tmp_path / "taxa.csv",
+        "--covariates",
+        layers[0].parent,
+        "--model",
+        "glm",
+        "--no-report",
+    )
+    assert "need coordinates" in command(*inputs, "--out", tmp_path / "out").err
+    assert (
+        command(*inputs, "--spatial", tmp_path / "places.csv", "--out", tmp_path / "out").status
+        == 0
+    )
+    summary = json.loads((tmp_path / "out/summary.json").read_text())
+    assert (summary["covariates"], summary["sites"]) == (["Soil", "rain"], 79)
+    assert summary["skill"]["grouped_by"] == "blocks" and len(summary["inputs"]) == 4
