@@ -73,7 +73,7 @@ def _gallery(result: Identification) -> dict[str, Any]:
         verdict = f"{row['taxon']} (probability {row['probability']:.2f})"
         if row["is_novel"]:
             verdict = f"Novel, morphotype {row['morphotype']}; most like {row['taxon']}"
-        lines = [name, verdict, f"Novelty {row['novelty']:.1f}"]
+        lines = [name, verdict, f"\u2013 novelty {row['novelty']:.2f}"]
         if name in places:
             lines[2] += f". Best as sister of {row['sister_to']} (support {row['support']:.2f})"
         queries.append(

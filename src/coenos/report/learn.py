@@ -1,5 +1,7 @@
 """The report of ``coenos learn``."""
 
+import math
+
 from coenos.plots import specimens as plots
 from coenos.report.page import Plot, Report, Section, Table
 from coenos.specimens.learning import background_warning
@@ -36,13 +38,14 @@ def references(model: Identifier) -> list[str]:
 
 
 def methods(model: Identifier) -> str:
-    backbone = settings_of(model)["backbone"]
+    settings = settings_of(model)
+    backbone, by_distance = settings["backbone"], settings["novelty"] == "distance"
     learnt = (
         f"Features of the frozen network {backbone} entered a shrunk linear discriminant"
         if model.method == "frozen"
         else f"On four fifths of the specimens, {backbone} was fine-tuned for {model.epochs} epochs"
     )
-    measure = "distance to the nearest taxon" if model.novelty == "distance" else "entropy"
+    measure = "distance to the nearest taxon" if by_distance else "entropy"
     text = (
         f"Specimens were seen in these views, after Adaïmé and others (2023): "
         f"{', '.join(model.views_)}. {learnt} for each view, and the views' weights were fitted "
@@ -93,7 +96,7 @@ def _novelty(model: Identifier) -> Section:
         f"Distance told them from known ones with a mean AUROC of {skill['distance_auroc']:.3f}, "
         f"and entropy with {skill['entropy_auroc']:.3f}."
     )
-    if skill["morphotype_agreement"] > -1:
+    if math.isfinite(skill["morphotype_agreement"]):
         text += (
             " Grouped into morphotypes, their specimens matched the true taxa with an adjusted "
             f"Rand index of {skill['morphotype_agreement']:.2f}."

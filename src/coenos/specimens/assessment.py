@@ -27,7 +27,7 @@ class Trained:
     def unseen(self, taxa: Ints, *, novel: bool) -> Ints:
         """The other rows: those of taxa that it knows, or those of novel ones."""
         others = np.delete(np.arange(len(taxa)), self.rows)
-        return others[np.isin(taxa[others], self.classifier.taxa) != novel]
+        return np.asarray(others[np.isin(taxa[others], self.classifier.taxa) != novel])
 
 
 @dataclass(frozen=True)
@@ -188,11 +188,21 @@ def _try_novelty(
     for number, run in enumerate(runs):
         rows = np.delete(np.arange(len(taxa)), run.rows)
         seen = run.classifier.evidence(run.features, rows)
+        own: dict[str, Floats]
         own = {name: replace(novelty, measure=name).score(seen, weights) for name in measures}
         novel = ~np.isin(taxa[rows], run.classifier.taxa)
         tables.append(pd.DataFrame({"taxon": names[taxa[rows]], "novel": novel, **own}))
         tables[-1]["run"] = number
     table = pd.concat(tables, ignore_index=True)
+    by_taxon, known = table[table["novel"]].groupby("taxon"), table[~table["novel"]]
+    areas: dict[str, pd.Series] = {
+        name: by_taxon[name].agg(lambda own: auc(own.to_numpy(), known[own.name].to_numpy()))
+        for name in measures
+    }
+    if novelty.measure == "best":
+        # Among few taxa, entropy changes too much when one is left out to set a threshold.
+        better = len(names) > 5 and areas["entropy"].mean() > areas["distance"].mean() + 0.01
+        novelty = replace(novelty, measure="entropy" if better else "distance")
     table["novelty"] = table[novelty.measure]
 
     def threshold(rows: pd.DataFrame) -> float:
@@ -203,12 +213,7 @@ def _try_novelty(
     # A run's specimens are flagged at the threshold that the other runs give, if there are any.
     others = np.array([threshold(table[table["run"] != number]) for number in range(len(runs))])
     table["flagged"] = table["novelty"] >= others[table["run"]]
-    by_taxon, known = table[table["novel"]].groupby("taxon"), table[~table["novel"]]
-    areas = {
-        name: by_taxon[name].agg(lambda own: auc(own.to_numpy(), known[own.name].to_numpy()))
-        for name in measures
-    }
-    flagged = by_taxon["flagged"].mean()
+    flagged = table[table["novel"]].groupby("taxon")["flagged"].mean()
     left_out = pd.DataFrame({"auroc": areas[novelty.measure], **areas, "flagged": flagged})
     scores = table[["taxon", "novel", "novelty", "flagged"]]
     return replace(novelty, threshold=threshold(table)), left_out, scores

@@ -67,7 +67,7 @@ class Embedding:
         parts = []
         for view in self.views:
             centre, axes = self.arrays[f"{view} centre"], self.arrays[f"{view} axes"]
-            own = (features[view][:, -len(centre) :] - centre) @ axes
+            own = (features[view][:, -len(centre) :].astype(np.float32) - centre) @ axes
             parts.append(unit_rows(own) * np.float32(_COMPONENTS**0.5))
         owners = np.repeat(np.arange(len(parts)), [part.shape[1] for part in parts])
         return np.hstack(parts), owners

@@ -52,7 +52,7 @@ class Described:
         return [record["thumbnail"].tobytes() for record in self.records]
 
     def skipping(self, rows: Ints | Sequence[int], reason: str) -> Self:
-        kept = np.delete(np.arange(len(self.specimens)), np.asarray(rows, dtype=np.intp))
+        kept = np.delete(np.arange(len(self.specimens)), np.asarray(rows, dtype=np.intp)).tolist()
         return type(self)(
             [self.specimens[row] for row in kept],
             [self.hashes[row] for row in kept],

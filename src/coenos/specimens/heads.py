@@ -82,8 +82,8 @@ def _solve_shrunk(rows: Floats, right: Floats) -> Floats:
     gram[np.diag_indices_from(gram)] += SHRINKAGE / (1 - SHRINKAGE)
     factor = linalg.cho_factor(gram.T, overwrite_a=True, check_finite=False)
     if wide:
-        return np.asarray(right - rows.T @ linalg.cho_solve(factor, rows @ right)) / SHRINKAGE
-    return np.asarray(linalg.cho_solve(factor, right)) / (1 - SHRINKAGE)
+        return np.asarray((right - rows.T @ linalg.cho_solve(factor, rows @ right)) / SHRINKAGE)
+    return np.asarray(linalg.cho_solve(factor, right) / (1 - SHRINKAGE))
 
 
 def leading_directions(rows: Floats, rank: int, rng: np.random.Generator) -> tuple[Floats, Floats]:

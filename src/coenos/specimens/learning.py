@@ -155,9 +155,8 @@ def _views(described: Described, wanted: Sequence[str] | None) -> list[str]:
         raise InputError(f"The view sections needs stacks, and {quote_some(flat, 3)} are flat.")
     if flat and not wanted and len(flat) < len(described.specimens):
         _warn(f"Cross-sections are not used, since some specimens are flat: {quote_some(flat, 3)}.")
-    return [
-        view for view in VIEWS if view in (wanted or VIEWS) and (view != "sections" or not flat)
-    ]
+    shared = {*(wanted or VIEWS)}.intersection(*described.records)
+    return [view for view in VIEWS if view in shared]
 
 
 def _folds(described: Described, taxa: Ints, rng: np.random.Generator) -> tuple[Ints, bool]:
@@ -167,9 +166,9 @@ def _folds(described: Described, taxa: Ints, rng: np.random.Generator) -> tuple[
     if (slides != "").any():
         groups = slides.where(slides != "", images).groupby(images).transform("first")
         folds = assign_folds(taxa, pd.factorize(groups)[0], rng)
-        untested = sorted({described.specimens[row].taxon for row in np.flatnonzero(folds < 0)})
+        untested = np.unique(np.array([one.taxon for one in described.specimens])[folds < 0])
         if len(np.unique(taxa[folds == 0])) > 1:
-            if untested:
+            if len(untested):
                 _warn(f"Not tested, for want of a second slide: {quote_some(untested, 10)}.")
             return folds, True
         _warn("Too few taxa have two slides, so validation holds out specimens and not slides.")

@@ -72,8 +72,8 @@ class Identifier(Storable):
         A timm model, or a folder that holds one. Default: DINOv2-small, or ResNeXt-101.
     views : list of {"whole", "sections", "patches"}, optional
         Default: all that every specimen has.
-    novelty : {"distance", "entropy"}
-        What flags a specimen as novel. The paper uses entropy.
+    novelty : {"best", "distance", "entropy"}
+        What flags a specimen as novel. The paper uses entropy; "best" goes by left-out taxa.
     light : {"auto", "bright", "dark"}
         The ground of stacks: bright field, or dark as in fluorescence.
     epochs : int
@@ -104,7 +104,7 @@ class Identifier(Storable):
         *,
         backbone: FilePath | None = None,
         views: Sequence[str] | None = None,
-        novelty: Measure = "distance",
+        novelty: Measure = "best",
         light: Light = "auto",
         epochs: int = 20,
         device: str | None = None,
@@ -283,7 +283,7 @@ class Identifier(Storable):
             "placement": self.placement_,
             "tips": self.tree_ and self.tree_.labels,
         }
-        arrays = {
+        arrays: dict[str, Array] = {
             "coordinates": self._coordinates,
             "thumbnails": np.frombuffer(b"".join(self.thumbnails_), np.uint8),
             "thumbnail_ends": np.cumsum([len(jpeg) for jpeg in self.thumbnails_]),

@@ -13,7 +13,7 @@ from coenos.arrays import Floats, Ints
 from coenos.specimens.fusion import Evidence
 from coenos.validation.metrics import adjusted_rand_index
 
-Measure = Literal["distance", "entropy"]
+Measure = Literal["best", "distance", "entropy"]
 
 _CUTS = np.linspace(0.05, 1.0, 39)
 _USUAL_CUT = 0.6
@@ -51,7 +51,7 @@ def index_of_union(sensitivity: Floats, specificity: Floats) -> int:
 
     Among equals it takes the one where the two differ least (Unal 2017).
     """
-    area = abs(np.trapezoid(sensitivity, specificity))
+    area = abs(float(np.trapezoid(sensitivity, specificity)))
     index = np.abs(sensitivity - area) + np.abs(specificity - area)
     return int(np.lexsort((np.abs(sensitivity - specificity), index.round(12)))[0])
 

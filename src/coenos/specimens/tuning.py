@@ -1,5 +1,6 @@
 """Fine-tune a network for each view, as in Adaïmé and others (2023)."""
 
+import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -134,7 +135,9 @@ class Tuner:
         path = self.checkpoints and self.checkpoints / _CHECKPOINT.format(name)
         model = torch.nn.Sequential(module, last).to(self.device.name).train()
         network = Network(module, self.device, input_side(module))
-        self._descend(model, network, examples, seed, Checkpoint(path, identity), name)
+        with warnings.catch_warnings():  # two harmless notes that follow from recording on a GPU
+            warnings.filterwarnings("ignore", "Attempting to run cuBLAS|The AccumulateGrad node")
+            self._descend(model, network, examples, seed, Checkpoint(path, identity), name)
         model.eval()
         return network, torch.vstack([last.weight.T, last.bias]).detach().cpu().numpy()
 

@@ -41,7 +41,7 @@ def make_views(planes: Array, mask: Array | None = None, light: Light = "auto") 
         light = "bright" if np.median(_border(mean)) > mean.mean() else "dark"
     project = np.min if light == "bright" else np.max
     if mask is not None:
-        rows, columns = (_span(mask.any(axis=axis)) for axis in (1, 0))
+        rows, columns = (_span(own) for own in np.nonzero(mask))
         planes, mask = planes[:, rows, columns], mask[rows, columns]
     flat = project(planes, axis=0)
     if mask is None and (flat == flat[0, 0]).all():
@@ -105,8 +105,8 @@ def _border(image: Array) -> Array:
     return np.concatenate([image[0], image[-1], image[:, 0], image[:, -1]])
 
 
-def _span(filled: Array) -> slice:
-    first, last = np.flatnonzero(filled)[[0, -1]]
+def _span(places: Array) -> slice:
+    first, last = places.min(), places.max()
     margin = (last - first) // 20 + 1
     return slice(max(first - margin, 0), last + margin + 1)
 

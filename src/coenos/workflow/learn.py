@@ -140,7 +140,7 @@ def settings_of(model: Identifier) -> dict[str, Any]:
         "method": model.method,
         "backbone": backbone.name if backbone.is_dir() else model.backbone_name,
         "views": model.views_,
-        "novelty": model.novelty,
+        "novelty": model.calibrated_.novelty.measure,
         "light": model.light,
         "epochs": model.epochs if model.method == "paper" else None,
         "seed": model.seed if isinstance(model.seed, int) else None,

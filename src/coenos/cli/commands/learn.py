@@ -26,7 +26,7 @@ def learn(
     views: Annotated[
         tuple[Literal["whole", "sections", "patches"], ...], Parameter(consume_multiple=True)
     ] = (),
-    novelty: Literal["distance", "entropy"] = "distance",
+    novelty: Literal["best", "distance", "entropy"] = "best",
     light: Literal["auto", "bright", "dark"] = "auto",
     folders: Literal["stacks", "images"] | None = None,
     epochs: int = 20,
@@ -50,7 +50,7 @@ def learn(
     views
         Default: all that every specimen has.
     novelty
-        What flags a specimen as novel. The paper uses entropy.
+        What flags a specimen as novel. The paper uses entropy; "best" goes by left-out taxa.
     light
         The ground of stacks: bright field, or dark as in fluorescence.
     folders

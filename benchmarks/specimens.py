@@ -1,0 +1,124 @@
+"""Identification, novelty and placement on POLLEN73S, simulated stacks, and the time to learn.
+
+Needs the extra ``vision``. ``COENOS_FEATURES`` names a folder in which to keep the features.
+"""
+
+import os
+import tempfile
+import time
+import warnings
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+import coenos
+from benchmarks.measure import SHARED, print_table, run_coenos
+from coenos.io.image_lists import list_images
+from coenos.specimens import Identifier
+from coenos.workflow.learn import learn
+from tests.specimens.simulated import write_specimens
+
+POLLEN = SHARED / "data/specimens/pollen73s"
+IMAGES, TREE = POLLEN / "specimens.csv", POLLEN / "tree.nwk"
+CACHE = os.environ.get("COENOS_FEATURES")
+BACKBONE = os.environ.get("COENOS_BACKBONE")
+
+warnings.simplefilter("ignore", coenos.DataWarning)
+
+
+def main():
+    for part in (speed, splits, left_out, simulated, fine_tuning):
+        part()
+
+
+def speed():
+    """The whole command, with its report: from nothing, and then from cached features."""
+    with tempfile.TemporaryDirectory() as scratch:
+        line = ["learn", IMAGES, "--tree", TREE, "--quiet", "--out", f"{scratch}/model"]
+        line += ["--cache", CACHE or f"{scratch}/cache"]
+        print_table(
+            {"learn": name, "seconds": f"{use.seconds:.0f}", "peak MB": f"{use.peak_mb:.0f}"}
+            for name in ("first run", "cached features")
+            for use in [run_coenos(*line, cold=name == "first run")]
+        )
+
+
+def splits():
+    """Five 70/30 splits. All calibration happens inside the 70%."""
+    images = list_images(IMAGES, labelled=True)
+    taxa = pd.Series([one.taxon for one in images.specimens])
+
+    def split(seed):
+        train = taxa.groupby(taxa).sample(frac=0.7, random_state=seed).index
+        test = taxa.index.difference(train)
+        model = Identifier(backbone=BACKBONE, cache=CACHE).fit(images.dropping(test, "test"))
+        table = model.predict(images.dropping(train, "training")).table.set_axis(test)
+        right = table["taxon"] == taxa[test]
+        return {
+            "accuracy per taxon": right.groupby(taxa[test]).mean().mean(),
+            "mean probability": table["probability"].mean(),
+            "flagged as novel": table["is_novel"].mean(),
+        }
+
+    _print_with_mean([split(seed) for seed in range(5)])
+
+
+def left_out(seeds=range(10, 15)):
+    """What ``learn`` reports, under several divisions of the 73 taxa into six groups."""
+
+    def row(seed):
+        model = learn(
+            IMAGES, TREE, model=Identifier(backbone=BACKBONE, cache=CACHE, seed=seed)
+        ).model
+        skill = {**model.skill_, **model.placement_["skill"]}
+        names = (
+            "accuracy background_accuracy novelty_auroc entropy_auroc novel_flagged known_flagged "
+            "morphotype_agreement node_error nearest_taxon_node_error coverage gain_nats "
+            "edges_in_set"
+        )
+        return {name: skill[name] for name in names.split()}
+
+    _print_with_mean([row(seed) for seed in seeds])
+
+
+def simulated():
+    """Simulated stacks whose taxa differ inside, and silhouettes with seven examples a taxon."""
+    for kind, taxa, count in (("stacks", 8, 20), ("silhouettes", 12, 7)):
+        with tempfile.TemporaryDirectory() as scratch:
+            images = write_specimens(Path(scratch) / "images", kind, range(taxa), count)
+            model = Identifier(backbone=BACKBONE, cache=Path(scratch) / "cache").fit(images)
+        row = {**model.assessment_.views["accuracy"], "fused": model.skill_["accuracy"]}
+        row["novelty AUROC by distance"] = model.skill_["distance_auroc"]
+        print_table([{"simulated": kind, **{name: f"{own:.3f}" for name, own in row.items()}}])
+
+
+def fine_tuning(n_steps=3):
+    """A few steps of the paper's ResNeXt-101 on this CPU, extrapolated to its schedule."""
+    import timm
+    import torch
+
+    from coenos.specimens.networks import Device
+
+    model = timm.create_model("resnext101_32x8d", num_classes=73).train()
+    optimiser = torch.optim.SGD(model.parameters(), 9e-4, 0.9)
+    images = torch.randn(10, 3, 224, 224).contiguous(memory_format=torch.channels_last)
+    seconds = []
+    for _ in range(n_steps + 1):
+        start = time.perf_counter()
+        with Device.find("cpu").autocast():
+            loss = torch.nn.functional.cross_entropy(model(images), torch.arange(10))
+        optimiser.zero_grad()
+        loss.backward()
+        optimiser.step()
+        seconds.append(time.perf_counter() - start)
+    step, per_image = np.median(seconds[1:]), 20 * 0.7 * 2523 / 10 / 3600
+    hours = {"whole view": step * per_image, "with 12 patches": step * per_image * 13}
+    extrapolated = {f"hours, {name} (extrapolated)": f"{own:.1f}" for name, own in hours.items()}
+    print_table([{"seconds a step": f"{step:.2f}", **extrapolated}])
+
+
+def _print_with_mean(rows):
+    table = pd.DataFrame(rows)
+    table.loc["mean"] = table.mean()
+    print_table(table.round(4).rename_axis("run").reset_index().to_dict("records"))

@@ -1,0 +1,159 @@
+"""Everything behind the backbone, from given features. None of it needs torch without a tree."""
+
+import warnings
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import coenos
+from coenos.errors import DataWarning, InputError
+from coenos.io.newick import parse_newick
+from coenos.specimens import Identifier
+from coenos.specimens.assessment import assign_folds
+from coenos.specimens.heads import SHRINKAGE, Head
+from coenos.specimens.novelty import group_morphotypes, index_of_union
+from coenos.validation.metrics import adjusted_rand_index
+from tests.specimens.support import TREE, clusters, described, vision  # noqa: F401
+
+FORMATS = Path(__file__).parents[1] / "formats"
+
+
+def fitted(taxa, views, tree=None, settings=(), **columns):
+    specimens = described(taxa, **columns, **views)
+    return Identifier(**{"n_jobs": 1, **dict(settings)}).fit_described(specimens, tree, "")
+
+
+def predicted(model, *arguments, **options):
+    taxa, views = clusters(*arguments, **options)
+    return np.array(taxa), model.predict_described(described(taxa, **views))
+
+
+@pytest.mark.parametrize("width", [6, 90])
+def test_discriminants_differ_from_mahalanobis_distances_by_a_constant(width):
+    rng, taxa = np.random.default_rng(width), np.repeat(range(4), 10)
+    rows = rng.normal(size=(40, width)) @ rng.normal(size=(width, width)) + taxa[:, None]
+    head = Head.fit(rows, taxa, rng)
+    rows, queries = head.standardise(rows), head.standardise(rng.normal(size=(7, width)))
+    means = np.array([rows[taxa == taxon].mean(axis=0) for taxon in range(4)])
+    within = (rows - means[taxa]).T @ (rows - means[taxa]) / 36
+    inverse = np.linalg.inv((1 - SHRINKAGE) * within + SHRINKAGE * np.eye(width))
+    slow = np.array([[(x - mean) @ inverse @ (x - mean) for mean in means] for x in queries])
+    assert np.diff(head.distances(queries)) == pytest.approx(np.diff(slow), abs=2e-3)  # float32
+
+
+def test_index_of_union_finds_the_authors_threshold(shared):
+    roc = pd.read_csv(shared / "reference/placement/novelty_roc_oleifolius.csv")
+    best = index_of_union(roc["tpr"].to_numpy(), 1 - roc["fpr"].to_numpy())
+    assert roc["threshold"][best] == 0.55342466
+
+
+def test_pollen_features_reach_the_reference_accuracy(shared):
+    taxa = pd.read_csv(shared / "data/specimens/pollen73s/specimens.csv")["taxon"].tolist()
+    features = np.load(shared / "reference/placement/pollen73s_dinov2_features.npy")
+    skill = fitted(taxa, {"whole": features}).skill_
+    assert skill["accuracy"] == pytest.approx(0.968, abs=0.012)  # the reference's deviation
+    assert skill["novelty_auroc"] == skill["entropy_auroc"] > max(0.882, skill["distance_auroc"])
+
+
+def test_reported_skill_holds_on_new_specimens():
+    model = fitted(*clusters(range(8), 60, spread=4))
+    taxa, found = predicted(model, range(8), 200, spread=4, seed=1)
+    accuracy = np.mean(found.table["taxon"] == taxa)
+    assert 0.6 < accuracy < 0.9
+    assert model.skill_["accuracy"] == pytest.approx(accuracy, abs=0.06)  # 3 standard errors
+    assert found.table["probability"].mean() == pytest.approx(accuracy, abs=0.06)
+    assert found.probabilities.sum(axis=1).to_numpy() == pytest.approx(1)
+
+
+def test_noise_shows_no_skill_and_an_idle_view_gets_little_share():
+    taxa, views = clusters(range(8), 25, spread=2)
+    noise = np.random.default_rng(0).normal(size=(200, 500))
+    skill = fitted(taxa, {"whole": noise, "patches": noise[:, ::2]}).skill_
+    assert skill["accuracy"] < 0.2 and skill["mean_probability"] < 0.2
+    assert fitted(taxa, {**views, "patches": noise}).assessment_.views["share"]["patches"] < 0.15
+
+
+@pytest.mark.parametrize("n_taxa", [2, 3, 8])
+def test_novel_taxa_are_flagged_and_grouped(n_taxa):
+    model = fitted(*clusters(range(n_taxa), 20, spread=0.5))
+    taxa, found = predicted(model, [0, 1, 9, 14], 30, spread=0.5, seed=1)
+    assert found.table["is_novel"][:60].mean() < 0.1 and found.table["is_novel"][60:].all()
+    assert adjusted_rand_index(taxa[60:], found.table["morphotype"][60:].to_numpy()) > 0.9
+
+
+def test_entropy_is_that_of_the_probabilities():
+    model = fitted(*clusters(range(4), 9, spread=3), settings={"novelty": "entropy"})
+    found = predicted(model, range(6), 2, spread=3)[1]
+    expected = -(found.probabilities * np.log(found.probabilities)).sum(axis=1)
+    assert found.table["novelty"].to_numpy() == pytest.approx(expected.to_numpy())
+
+
+def test_many_novel_specimens_are_grouped_without_all_pairs():
+    truth = np.repeat([2, 1], [2500, 4000])
+    assert np.array_equal(group_morphotypes(np.eye(3)[truth], 0.5), truth)
+
+
+def test_slides_and_copies_are_held_out_whole():
+    """Here features say only which slide a specimen lay on."""
+    rng, slides = np.random.default_rng(0), np.repeat(range(40), 5)
+    taxa, labels = slides % 4, [str(slide) for slide in slides]
+    views = {"whole": rng.normal(size=(40, 300))[slides] + rng.normal(0, 0.1, (200, 300))}
+    assert fitted(taxa, views).skill_["accuracy"] > 0.95
+    assert fitted(taxa, views, slides=labels).skill_["accuracy"] < 0.5
+    assert fitted(taxa, views, hashes=labels).skill_["accuracy"] < 0.5
+    with pytest.warns(DataWarning, match="Too few taxa have two slides"):
+        assert not fitted(taxa, views, slides=[str(taxon) for taxon in taxa]).by_slide_
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_every_fold_leaves_each_taxon_something_to_learn_from(seed):
+    rng = np.random.default_rng(seed)
+    taxa, groups = (pd.factorize(rng.integers(n, size=40))[0] for n in (12, 7))
+    folds = assign_folds(taxa, groups, rng)
+    assert all({*taxa[folds != fold]} == {*taxa} for fold in range(5))
+    assert pd.Series(folds[folds >= 0]).groupby(groups[folds >= 0]).nunique().max() == 1
+
+
+def test_only_a_telling_background_is_warned_of():
+    taxa, views = clusters(range(4), 10)
+    colours = np.random.default_rng(0).normal(size=(40, 3))
+    with warnings.catch_warnings(action="error"):
+        fitted(taxa, views, colours=colours)
+    with pytest.warns(DataWarning, match="Background colour alone .* 100%"):
+        fitted(taxa, views, colours=colours + 50 * np.repeat(range(4), 10)[:, None])
+
+
+def test_rare_taxa_are_left_out_and_too_few_refused():
+    with pytest.warns(DataWarning, match='under 3 specimens: "t2"'):
+        assert [*fitted(*clusters(range(3), [3, 3, 2])).taxa_] == ["t0", "t1"]
+    with pytest.raises(InputError, match="two taxa"):
+        fitted(*clusters(range(2), [9, 2]))
+    with pytest.raises(InputError, match="Only 4 of the taxa"):
+        fitted(*clusters(range(4), 3), parse_newick(TREE))
+
+
+@pytest.mark.usefixtures("vision")
+def test_the_embedding_follows_the_tree_whatever_the_jobs_and_survives_saving(tmp_path):
+    tree, data = parse_newick(TREE), clusters([0, 1, 2, 3, 4, 5, 6, 9], 8, spread=0.5)
+    with pytest.warns(DataWarning, match='tree lacks "t9"'):
+        one, two = (fitted(*data, tree, {"n_jobs": n_jobs}) for n_jobs in (1, 2))
+    first, again = (model.save(tmp_path / name) for model, name in ((one, "a"), (two, "b")))
+    assert (first / "model.safetensors").read_bytes() == (again / "model.safetensors").read_bytes()
+    assert all(not {*fold.queries.index} & {*fold.reference.index} for fold in one.left_out_)
+    loaded = coenos.load(first)
+    ours, theirs = (predicted(model, [7], 5, seed=1)[1] for model in (one, loaded))
+    pd.testing.assert_frame_equal(ours.table, theirs.table, atol=1e-5)
+    means = loaded.characters_.groupby(level=0).mean()
+    assert (theirs.characters @ means.T).mean().idxmax() == "t6"  # the unseen taxon's sister
+    shared = one.tree_.covariance()
+    assert np.corrcoef((means @ means.T).to_numpy().ravel(), shared.ravel())[0, 1] > 0.98
+
+
+def test_format_1_still_opens():
+    model = coenos.load(FORMATS / "identifier-1.safetensors")
+    found = predicted(model, [0, 3, 7, 12], 1, width=8, spread=0.3, seed=1)[1]
+    expected = pd.read_csv(FORMATS / "identifier-1.csv", index_col=0)
+    table = found.table.join(found.characters)[expected.columns]
+    pd.testing.assert_frame_equal(table, expected, check_dtype=False, atol=1e-3)
