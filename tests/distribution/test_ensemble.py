@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import networkx as nx
 import numpy as np
 import pandas as pd
@@ -124,3 +126,10 @@ def test_the_five_models_of_the_paper_join_and_are_saved(tmp_path):
     model = Ensemble(members="paper", pca=True, n_folds=2).fit(TABLE, FOUND)
     assert list(model.weights_) == ["plain_glm", "pearson_stacking", "stacking", "forest", "hmsc"]
     assert coenos.load(model.save(tmp_path)).predict(TABLE).equals(model.predict(TABLE))
+
+
+def test_a_saved_ensemble_of_every_kind_of_member_still_predicts_as_it_did():
+    stem = Path(__file__).parents[1] / "formats/ensemble-1"
+    found = coenos.load(stem.with_suffix(".safetensors")).predict(world(24)[0][:4])
+    expected = pd.read_csv(stem.with_suffix(".csv"), index_col=0)
+    assert found.to_numpy() == pytest.approx(expected.to_numpy(), abs=1e-4)
