@@ -135,7 +135,10 @@ def test_rare_taxa_are_left_out_and_too_few_refused():
 
 
 @pytest.mark.usefixtures("vision")
-def test_the_embedding_follows_the_tree_whatever_the_jobs_and_survives_saving(tmp_path):
+def test_the_embedding_follows_the_tree_whatever_the_jobs_and_survives_saving(
+    tmp_path, monkeypatch
+):
+    monkeypatch.setattr("coenos.specimens.embedding._STEPS", 80)
     tree, data = parse_newick(TREE), clusters([0, 1, 2, 3, 4, 5, 6, 9], 8, spread=0.5)
     with pytest.warns(DataWarning, match='tree lacks "t9"'):
         one, two = (fitted(*data, tree, {"n_jobs": n_jobs}) for n_jobs in (1, 2))

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from functools import partial
 
 import numpy as np
 import pytest
@@ -10,7 +11,7 @@ from PIL import Image
 from coenos.errors import InputError
 from coenos.io.checkpoint import Checkpoint
 from coenos.io.image_lists import list_images
-from coenos.specimens import tuning
+from coenos.specimens import networks, tuning
 from coenos.specimens.features import extract
 from coenos.specimens.networks import DINOV2, Device, Encoder, Network, torch_threads, weights_hash
 from tests.specimens.simulated import write_specimens
@@ -66,6 +67,18 @@ def test_the_cache_goes_by_content_and_mends_itself(tmp_path, tiny, monkeypatch)
     for path in (tmp_path / "cache").glob("*/*"):
         path.write_bytes(path.read_bytes()[:99])
     assert np.array_equal(run()[0], second)
+
+
+@pytest.mark.parametrize(
+    "name", ["test_vit3", "test_convnext", "test_efficientnet", "deit_tiny_distilled_patch16_224"]
+)
+def test_other_architectures_give_features(name, monkeypatch):
+    create = partial(networks.create_module, pretrained=False)
+    monkeypatch.setattr(networks, "create_module", create)
+    images = np.random.default_rng(0).integers(0, 255, (2, 1, 50, 50, 3), "u1")
+    with torch_threads(1):
+        features = Encoder.frozen(name, Device.find("cpu")).features("patches", [*images])
+    assert np.isfinite(features).all() and (features[0] != features[1]).any()
 
 
 def test_bad_names_are_explained():
