@@ -6,9 +6,10 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[1]
+SELF_CONTAINED = ("completion", "conventions", "distributions", "regions")
 
 
-@pytest.mark.parametrize("name", ["README.md", "docs/completion.md", "docs/conventions.md"])
+@pytest.mark.parametrize("name", ["README.md", *(f"docs/{page}.md" for page in SELF_CONTAINED)])
 def test_python_examples_run_and_print(name, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     blocks = re.findall(r"```python\n(.*?)```", (ROOT / name).read_text("utf-8"), re.S)

@@ -10,6 +10,7 @@ from .community import Community as Community
 from .completion import Ranker as Ranker
 from .completion import WeightedFactorization as WeightedFactorization
 from .distribution import HMSC as HMSC
+from .distribution import Cascade as Cascade
 from .distribution import Ensemble as Ensemble
 from .distribution import Level as Level
 from .errors import CoenosWarning as CoenosWarning
@@ -21,6 +22,7 @@ from .io import read as read
 from .io import read_table as read_table
 from .io.characters import read_ages as read_ages
 from .io.characters import read_characters as read_characters
+from .io.rasters import sample_rasters as sample_rasters
 from .io.trees import read_tree as read_tree
 from .phylogeny import Placer as Placer
 from .phylogeny import TipDating as TipDating
@@ -33,9 +35,11 @@ from .workflow.demo import run_demo as run_demo
 from .workflow.fit import assess as assess
 from .workflow.identify import identify as identify
 from .workflow.learn import learn as learn
+from .workflow.maps import Maps as Maps
 from .workflow.models import load as load
 from .workflow.phylogeny import infer_phylogeny as infer_phylogeny
 from .workflow.place import place as place
+from .workflow.predict import Predictions as Predictions
 from .workflow.regions import Regions as Regions
 from .workflow.regions import find_regions as find_regions
 from .workflow.regions_settings import Validation as Validation
