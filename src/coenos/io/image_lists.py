@@ -106,7 +106,11 @@ def _from_folder(root: Path, labelled: bool, folders: Folders | None) -> ImageLi
         if {"summary.json", "report.html"} <= {*names}:  # results, whose figures are no specimens
             inner.clear()
             continue
-        if folder.resolve() in {parent.resolve() for parent in folder.parents if folder != root}:
+        if (
+            folder != root
+            and folder.is_symlink()
+            and folder.resolve() in map(Path.resolve, folder.parents)
+        ):
             inner.clear()  # a link back up the tree
             continue
         parts, images, masks = folder.relative_to(root).parts, _images(folder), _masks(folder)
