@@ -93,29 +93,30 @@ def simulated():
         print_table([{"simulated": kind, **{name: f"{own:.3f}" for name, own in row.items()}}])
 
 
-def fine_tuning(n_steps=3):
-    """A few steps of the paper's ResNeXt-101 on this CPU, extrapolated to its schedule."""
+def fine_tuning(n_steps=1):
+    """Steps of the paper's ResNeXt-101 on one thread, extrapolated to two perfect cores."""
     import timm
     import torch
 
     from coenos.specimens.networks import Device
 
+    torch.set_num_threads(1)
     model = timm.create_model("resnext101_32x8d", num_classes=73).train()
     optimiser = torch.optim.SGD(model.parameters(), 9e-4, 0.9)
     images = torch.randn(10, 3, 224, 224).contiguous(memory_format=torch.channels_last)
     seconds = []
     for _ in range(n_steps + 1):
-        start = time.perf_counter()
+        start = time.process_time()
         with Device.find("cpu").autocast():
             loss = torch.nn.functional.cross_entropy(model(images), torch.arange(10))
         optimiser.zero_grad()
         loss.backward()
         optimiser.step()
-        seconds.append(time.perf_counter() - start)
-    step, per_image = np.median(seconds[1:]), 20 * 0.7 * 2523 / 10 / 3600
+        seconds.append(time.process_time() - start)
+    step, per_image = np.median(seconds[1:]), 20 * 0.7 * 2523 / 10 / 3600 / 2
     hours = {"whole view": step * per_image, "with 12 patches": step * per_image * 13}
     extrapolated = {f"hours, {name} (extrapolated)": f"{own:.1f}" for name, own in hours.items()}
-    print_table([{"seconds a step": f"{step:.2f}", **extrapolated}])
+    print_table([{"CPU seconds a step": f"{step:.2f}", **extrapolated}])
 
 
 def _print_with_mean(rows):

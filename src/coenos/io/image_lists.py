@@ -186,8 +186,8 @@ def _from_table(path: Path, labelled: bool) -> ImageList:
     for role in ("path", "taxon")[: 1 + labelled]:
         if not any(cells[role]):
             raise InputError(
-                f'{table.where} has no column "{role}" among {quote_some(table.names)}. Give it a '
-                f"header row with {'path and taxon' if labelled else 'path'}."
+                f'{table.where} has no column "{role}", or it is empty. Its columns are '
+                f"{quote_some(table.names)}. Give each image's {role} in a column of that name."
             )
     found: dict[str, Specimen] = {}
     for row, specimen in enumerate(_listed(path.parent, cells)):
