@@ -1,4 +1,4 @@
-"""HMSC against R's Hmsc, and at scale. ``RSCRIPT`` names an Rscript that has Hmsc installed."""
+"""HMSC against R's Hmsc, and at scale. ``COENOS_RSCRIPT`` names an Rscript that has Hmsc."""
 
 import json
 import os
@@ -114,7 +114,7 @@ def timed_fit(model, survey):
 def run_r(case, folder):
     """Effective sizes, and the CPU seconds of sampling and of the whole process."""
     method = "none" if case.places is None else "Full" if len(case.places) <= 250 else "NNGP"
-    program = (os.environ.get("RSCRIPT", "Rscript"), Path(__file__).with_suffix(".R"))
+    program = (os.environ.get("COENOS_RSCRIPT", "Rscript"), Path(__file__).with_suffix(".R"))
     settings = (folder, case.family.replace("-", " "), method, *case.r_iterations)
     usage = run_process(*program, *settings, env=ONE_THREAD)
     shape = (1, case.r_iterations[1], -1, case.responses.shape[1])

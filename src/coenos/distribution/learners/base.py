@@ -88,7 +88,7 @@ class PresenceModel(CommunityModel):
         if _FOREIGN in repr(self.settings()):
             raise InputError(
                 "A model that holds your own scikit-learn classifier cannot be saved: only a "
-                "pickle could store it, and opening a pickle runs code. Predict in this session, "
+                "pickle could store it, and opening a pickle runs code. Predict in this process, "
                 "or use coenos's own models."
             )
         state = State({"settings": self.settings()}, {}).with_part("learnt", self.state_)
