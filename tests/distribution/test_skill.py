@@ -49,9 +49,20 @@ def test_scores_equal_those_of_scikit_learn_and_beat_the_baseline():
     skill = cross_validate(quick(table, responses), n_folds=3, n_jobs=1)
     for taxon, row in skill.table.iterrows():
         pair = responses[taxon], skill.expected[taxon].astype(float)
-        assert row["auc"] == pytest.approx(metrics.roc_auc_score(*pair))
+        parts = [[side[skill.folds == fold] for side in pair] for fold in (1, 2, 3)]
+        parts = [part for part in parts if part[0].nunique() == 2]
+        weights = [present.sum() * (1 - present).sum() for present, _ in parts]
+        within = np.average([metrics.roc_auc_score(*part) for part in parts], weights=weights)
+        assert row["auc"] == pytest.approx(within)
         assert row["log_loss"] == pytest.approx(metrics.log_loss(*pair))
     assert skill.summary()["log_loss"] < 0.95 * skill.summary()["baseline_log_loss"]
+
+
+def test_rare_taxa_that_nothing_predicts_have_an_auc_of_a_half():
+    rng = np.random.default_rng(0)
+    noise, rare = rng.normal(size=(50, 2)), rng.random((50, 150)) < 0.08
+    skill = cross_validate(GLM().fit(noise, rare[:, rare.any(axis=0)]))
+    assert skill.summary()["auc"] == pytest.approx(0.5, abs=0.05)  # three standard errors
 
 
 def test_a_levels_units_are_held_out_whole_and_a_rare_category_does_no_harm():

@@ -14,7 +14,7 @@ from coenos.errors import DataWarning, InputError
 from coenos.parallel import Seed, count_workers, generator, run_seeded, single_threaded_blas
 from coenos.validation import scores
 from coenos.validation.folds import grouped_folds
-from coenos.validation.metrics import auc, correlation
+from coenos.validation.metrics import auc_within_folds, correlation
 from coenos.validation.thresholds import Agreement, f1_thresholds
 
 _CELLS_AT_ONCE = 25_000_000  # every fold that is being fitted holds its own copy of the data
@@ -211,7 +211,7 @@ def _scored(
         if each[0].thresholds is not None
     }
     own, means = chances[model.name], gathered(fold.means for fold in done)
-    table = score_taxa(responses, means, own, model.binary_, calls[model.name])
+    table = score_taxa(responses, means, own, model.binary_, calls[model.name], folds)
     usual = gathered(fold.usual_means for fold in done)
     baseline = score_taxa(responses, usual, chances[_MEAN], model.binary_)
     table = table.join(baseline.filter(["log_loss", "rmse"]).add_prefix("baseline_"))
@@ -222,7 +222,7 @@ def _scored(
         y, resampled = responses.to_numpy() + np.where(scored, 0, np.nan), _resampled(labels, rng)
         extras["sites"] = _score_sites(y, own).set_axis(responses.index)
         extras["calibration"] = _reliability(y, own)
-        extras["rivals"] = _compare(y, chances, resampled)
+        extras["rivals"] = _compare(y, chances, resampled, folds)
         if len(calls) > 1:
             extras["kappa_gains"] = _kappa_gains(y, calls, resampled).set_axis(responses.columns)
     importance = pd.DataFrame()
@@ -246,9 +246,10 @@ def score_taxa(
     probabilities: Floats,
     binary: Array,
     calls: Array | None = None,
+    folds: Ints | None = None,
 ) -> pd.DataFrame:
     """Each taxon's scores over the sites where it was looked for."""
-    rows = []
+    rows, folds = [], np.zeros(len(responses), int) if folds is None else folds
     columns = (responses.to_numpy().T, expected.T, probabilities.T, binary)
     for at, (values, means, chances, is_binary) in enumerate(zip(*columns, strict=True)):
         seen = ~np.isnan(values)
@@ -260,7 +261,7 @@ def score_taxa(
         present = values > 0
         row: dict[str, float] = {"occurrences": int(present.sum())}
         if is_binary or ((values >= 0).all() and (values % 1 == 0).all()):
-            row["auc"] = auc(chances[present], chances[~present])
+            row["auc"] = auc_within_folds(present, chances, folds[seen])
             row["tjur_r2"] = scores.tjur_r2(present, chances)
             row["log_loss"] = scores.log_loss(present, chances)
             if calls is not None:
@@ -305,7 +306,7 @@ def _resampled(labels: pd.Series, rng: np.random.Generator) -> Floats:
     return np.array(draws, np.float32)[:, codes]
 
 
-def _compare(y: Floats, chances: dict[str, Floats], resampled: Floats) -> pd.DataFrame:
+def _compare(y: Floats, chances: dict[str, Floats], resampled: Floats, folds: Ints) -> pd.DataFrame:
     seen, rows = ~np.isnan(y), {}
     shares = seen / seen.sum(axis=0).clip(1) / seen.any(axis=0).sum()  # each taxon counts once
     losses = {
@@ -314,15 +315,16 @@ def _compare(y: Floats, chances: dict[str, Floats], resampled: Floats) -> pd.Dat
     for name, p in chances.items():
         gains = losses[name] - next(iter(losses.values()))
         bounds = np.quantile(resampled @ gains / resampled.mean(axis=1), INTERVAL)
-        aucs = pd.Series([auc(own[k > 0], own[k == 0]) for own, k in zip(p.T, y.T, strict=True)])
+        columns = zip(y.T > 0, p.T, seen.T, strict=True)
+        aucs = pd.Series([auc_within_folds(k[at], own[at], folds[at]) for k, own, at in columns])
         rows[name] = [
             losses[name].sum(),
             np.nan if name == _MEAN else aucs.mean(),
             gains.sum(),
             *bounds,
         ]
-    columns = ["log_loss", "auc", "gain", "gain_lower", "gain_upper"]
-    return pd.DataFrame.from_dict(rows, "index", columns=columns).rename_axis("prediction")
+    headings = ["log_loss", "auc", "gain", "gain_lower", "gain_upper"]
+    return pd.DataFrame.from_dict(rows, "index", columns=headings).rename_axis("prediction")
 
 
 def _kappa_gains(y: Floats, calls: dict[str, Array], resampled: Floats) -> pd.DataFrame:

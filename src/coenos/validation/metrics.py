@@ -25,6 +25,26 @@ def auc(positives: Array, negatives: Array) -> float:
     return float(share_below(positives, negatives).mean())
 
 
+def auc_within_folds(present: Array, scores: Array, folds: Array) -> float:
+    """The AUC over the pairs that one model scored; over all pairs if no fold holds such a pair.
+
+    The model that did not see a fold's presences takes the taxon for rarer than the other
+    models do, so pairs from two folds bias the AUC of rare taxa far below 0.5.
+
+    Examples
+    --------
+    >>> present, folds = np.array([True, False, False]), np.array([0, 0, 1])
+    >>> auc_within_folds(present, np.array([0.1, 0.1, 0.4]), folds)
+    0.5
+    """
+    wins = pairs = 0.0
+    for fold in np.intersect1d(folds[present], folds[~present]):
+        positives, negatives = (scores[(folds == fold) & side] for side in (present, ~present))
+        wins += share_below(positives, negatives).sum() * len(negatives)
+        pairs += len(positives) * len(negatives)
+    return float(wins / pairs) if pairs else auc(scores[present], scores[~present])
+
+
 def correlation(first: Array, second: Array) -> float:
     """Pearson's correlation; NaN where either side does not vary."""
     if first.size < 2 or np.ptp(first) == 0 or np.ptp(second) == 0:
