@@ -90,6 +90,7 @@ class Regions:
         partition, network = self.partition, self.network
         return {
             "codelength": partition.codelength,
+            "prior_cost": partition.prior_cost,
             "one_level_codelength": partition.one_level_codelength,
             "relative_saving": partition.saving,
             "top_modules": partition.n_top_modules,

@@ -55,9 +55,10 @@ class ModelOptions:
     similarity
         In a multilayer hypergraph, prefer hyperedges like the last one.
     prior
-        Allow for missed links: between a layer's sites and taxa (structured), or any two nodes.
+        For incomplete data: keep only modules that outweigh the cost of stating them
+        (structured), or add weak links between all nodes (uniform).
     prior_strength
-        Scales the prior. Default: just enough to leave shuffled data without modules.
+        Scales the prior. Default: 1.
     """
 
     representation: Literal["bipartite", "unipartite", "multilayer"] | None = None
